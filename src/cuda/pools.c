@@ -103,6 +103,13 @@ void pools_changing(void) {
     pools_trim();
 }
 
+/* For a block that does not go back to its pool. */
+static void discard(Held *held) {
+    if (held && held->event)
+        context_keep_event(held->context, held->event);
+    free(held);
+}
+
 static bool take_spare(const Request *request, CUdeviceptr *address) {
     Context *context = request->lot && address ? context_of_stream(request->stream) : NULL;
     uint64_t stream_id = context ? driver_stream_id(request->stream) : 0;
@@ -119,8 +126,7 @@ static bool take_spare(const Request *request, CUdeviceptr *address) {
     *address = buffer.base;
     model_buffer_add(&buffer);
     guard_allocated_again(&buffer, stream_id, held->canaries);
-    context_keep_event(context, held->event);
-    free(held);
+    discard(held);
     return true;
 }
 
@@ -170,9 +176,7 @@ static Held *mark_place(CUstream stream) {
                    .event = context_take_event(context)};
     if (held->event && !driver.cuEventRecord(held->event, stream))
         return held;
-    if (held->event)
-        context_keep_event(context, held->event);
-    free(held);
+    discard(held);
     return NULL;
 }
 
@@ -206,7 +210,7 @@ CUresult pools_free_as(const char *call, CUdeviceptr address, CUstream stream) {
         hold(&buffer, held, stream);
         return CUDA_SUCCESS;
     }
-    free(held);
+    discard(held);
     return verdict == FREE_UNKNOWN
                ? memory_forwarded(call, address, NULL, give_back(address, stream))
                : CUDA_ERROR_INVALID_VALUE;

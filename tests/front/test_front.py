@@ -277,6 +277,7 @@ def test_queries_show_neither_red_zones_nor_the_quarantine(run, kind):
         ("free_of_host_memory", "invalid-free", "cuMemFree", None, None),
         ("free_by_wrong_call", "invalid-free", "cuMemFreeHost", None, 0),
         ("free_after_context", "invalid-free", "cuMemFree", None, 0),
+        ("frees_race", "double-free", "cuMemFreeAsync", None, 0),
         ("copy_in", "out-of-bounds", "cuMemcpyHtoD", "write", 0),
         ("copy_out", "out-of-bounds", "cuMemcpyDtoH", "read", 900),
         ("copy_across", "out-of-bounds", "cuMemcpyDtoD", "read", 0),
@@ -296,7 +297,7 @@ def test_faulty_call_is_found_and_its_twin_is_not(run, case, kind, call, access,
     done = run(f"{case} bad")
     found = [(each["kind"], each["call"], each["access"], each["offset"]) for each in done.findings]
     assert found == [(kind, call, access, offset)]
-    assert done.status == FINDING
+    assert (done.status, done.json["program_status"]) == (FINDING, 0)
 
 
 @pytest.mark.parametrize("cap", ["256M", "0"])
@@ -329,8 +330,8 @@ def test_free_waits_as_it_would_though_the_block_stays(run, kind):
 @pytest.mark.parametrize("kind", ["device", "stream-ordered"])
 def test_quarantine_keeps_to_its_cap(run, kind):
     done = run(f"quarantine_is_capped {kind}", "--quarantine=16M")
-    # The agent's own state takes three or four.
-    assert 16 <= int(column(done, "used", "mebibytes")[0]) <= 21
+    # Fifteen blocks fit with their red zones, and a stream keeps one more as a spare.
+    assert int(column(done, "used", "mebibytes")[0]) == 15 + (kind == "stream-ordered")
 
 
 @pytest.mark.parametrize(

@@ -156,12 +156,16 @@ void blocks_arm(Batch *batch, Block *block) {
         link_append(&batch->context->guarding->armed, &block->link);
 }
 
-bool blocks_zones_are_there(Block *block) {
+static bool zones_are_there(Block *block) {
     GvGate front = block->armed;
     GvGate back = {front.flag ? front.flag + 1 : 0, front.serial};
     if (jobs_is_open(block->context, &front) && jobs_is_open(block->context, &back))
         block->armed.flag = 0;
     return block->is_armed && !block->armed.flag;
+}
+
+bool blocks_is_armed_for(Block *block, uint64_t stream) {
+    return zones_are_there(block) || (block->is_armed && block->armed_in == stream);
 }
 
 static GvTask poison_of(const Block *block, enum GvTaskKind kind, uint64_t launch) {
@@ -170,7 +174,7 @@ static GvTask poison_of(const Block *block, enum GvTaskKind kind, uint64_t launc
 }
 
 void blocks_check(Batch *batch, Block *block, enum GvTaskKind kind, uint64_t launch) {
-    bool are_there = blocks_zones_are_there(block);
+    bool are_there = zones_are_there(block);
     for (int side = !block->buffer.front; block->is_armed && side < GUARD_SIDES; side++) {
         GvTask task = blocks_zone(block, side, kind, launch);
         if (!are_there)
@@ -256,8 +260,7 @@ Canaries guard_freed_in(const Buffer *buffer, Context *context, CUstream stream,
     Block *block = blocks_get(buffer->id);
     Canaries canaries = {0};
     if (block && block->context == batch.context) {
-        bool are_written =
-            blocks_zones_are_there(block) || (block->is_armed && block->armed_in == batch.stream);
+        bool are_written = blocks_is_armed_for(block, batch.stream);
         canaries = (Canaries){are_written, block->key, block->armed};
         place_free(block, batch.stream);
         if (block->last_launch && block->used_in != batch.stream && block->pins) {

@@ -47,7 +47,7 @@ static Block *block_of(const Use *use, const Context *context) {
 /* A second stream writes the canaries again, rather than wait for the first. But stream-ordered
  * memory may still be another buffer's until its own stream has got that far. */
 static void arm_if_needed(Batch *before, Block *block) {
-    if (blocks_zones_are_there(block) || (block->is_armed && block->armed_in == before->stream))
+    if (blocks_is_armed_for(block, before->stream))
         return;
     if (!block->home || block->home == before->stream)
         blocks_arm(before, block);
@@ -195,8 +195,7 @@ unsigned guard_plan_node(Context *context, Uses *uses, GvJob *out) {
 bool guard_is_armed(const Batch *batch, uint64_t buffer) {
     pthread_mutex_lock(&guard_lock);
     Block *block = blocks_get(buffer);
-    bool is_armed = block && block->pins && block->is_armed &&
-                    (blocks_zones_are_there(block) || block->armed_in == batch->stream);
+    bool is_armed = block && block->pins && blocks_is_armed_for(block, batch->stream);
     pthread_mutex_unlock(&guard_lock);
     return is_armed;
 }

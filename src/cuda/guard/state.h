@@ -106,7 +106,9 @@ uint64_t guard_stream_id(CUstream stream);
 Block *blocks_get(uint64_t buffer);
 void blocks_unpin(Block *block);
 void blocks_arm(Batch *batch, Block *block);
-bool blocks_zones_are_there(Block *block);
+
+/* Whether its canaries are in place for whatever comes next in this stream. */
+bool blocks_is_armed_for(Block *block, uint64_t stream);
 /* Adds tasks for whichever of its zones and its poison are there. */
 void blocks_check(Batch *batch, Block *block, enum GvTaskKind kind, uint64_t launch);
 /* Poisons some freed blocks whose frees lie ahead of the batch. Those that were freed in its stream

@@ -123,25 +123,8 @@ CASE(graph_replayed_after_regrowth) {
     CHECK(cudaFree(workspace));
 }
 
-// The launch is made first, but runs after the free unless the freeing stream waits for it.
 CASE(async_free_overtakes_other_stream) {
-    cudaStream_t user = new_stream(), owner = new_stream();
-    cudaEvent_t used;
-    float *data;
-    CHECK(cudaEventCreate(&used));
-    CHECK(cudaMallocAsync(&data, 1000, owner));
-    finish();
-    volatile int *open = hold(user);
-    fill<<<1, 1, 0, user>>>(data, 1);
-    CHECK(cudaEventRecord(used, user));
-    if (!bad)
-        CHECK(cudaStreamWaitEvent(owner, used));
-    CHECK(cudaFreeAsync(data, owner));
-    if (bad)
-        CHECK(cudaStreamSynchronize(owner));
-    *open = 1;
-    finish();
-    CHECK(cudaEventDestroy(used));
+    free_beside_launch();
 }
 
 __global__ void read_first(float *out, const float *tensor, int n, bool test_size) {

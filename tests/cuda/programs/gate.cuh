@@ -38,3 +38,24 @@ inline volatile int *hold(cudaStream_t stream, int limit_ms = 5000) {
     CHECK(cudaGetLastError());
     return open;
 }
+
+// The launch is made first, but runs after the free unless the freeing stream waits for it.
+inline void free_beside_launch() {
+    cudaStream_t user = new_stream(), owner = new_stream();
+    cudaEvent_t used;
+    float *data;
+    CHECK(cudaEventCreate(&used));
+    CHECK(cudaMallocAsync(&data, 1000, owner));
+    finish();
+    volatile int *open = hold(user);
+    fill<<<1, 1, 0, user>>>(data, 1);
+    CHECK(cudaEventRecord(used, user));
+    if (!bad)
+        CHECK(cudaStreamWaitEvent(owner, used));
+    CHECK(cudaFreeAsync(data, owner));
+    if (bad)
+        CHECK(cudaStreamSynchronize(owner));
+    *open = 1;
+    finish();
+    CHECK(cudaEventDestroy(used));
+}

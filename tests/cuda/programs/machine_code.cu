@@ -158,23 +158,7 @@ CASE(write_after_free_in_stream) {
 }
 
 CASE(free_overtakes_launch) {
-    cudaStream_t user = new_stream(), owner = new_stream();
-    cudaEvent_t used;
-    float *data;
-    CHECK(cudaEventCreate(&used));
-    CHECK(cudaMallocAsync(&data, 1000, owner));
-    finish();
-    volatile int *open = hold(user);
-    fill<<<1, 1, 0, user>>>(data, 1);
-    CHECK(cudaEventRecord(used, user));
-    if (!bad)
-        CHECK(cudaStreamWaitEvent(owner, used));
-    CHECK(cudaFreeAsync(data, owner));
-    if (bad)
-        CHECK(cudaStreamSynchronize(owner));
-    *open = 1;
-    finish();
-    CHECK(cudaEventDestroy(used));
+    free_beside_launch();
 }
 
 // Blocks leave the quarantine and are used again, while old addresses linger in a struct.

@@ -214,9 +214,11 @@ CASE(free_waits) {
 }
 
 CASE(quarantine_is_capped) {
+    CU(cuMemFree, allocate(1));
+    size_t own = fake->used[0]; /* the agent's state */
     for (int i = 0; i < 100; i++)
         REQUIRE(!free_kind(allocate_kind(MEBIBYTE)));
-    printf("used mebibytes=%zu\n", fake->used[0] / MEBIBYTE);
+    printf("used mebibytes=%zu\n", (fake->used[0] - own) / MEBIBYTE);
 }
 
 CASE(pool_destroyed_beside_endless_kernel) {
@@ -283,4 +285,21 @@ CASE(addresses_taken_during_their_free) {
     REQUIRE(taken == first);
     launch(function, taken);
     CU(cuMemUnmap, taken, PAGE);
+}
+
+static CUdeviceptr contested;
+
+static void free_contested(void) {
+    use_device(0);
+    CU(cuMemFreeAsync, bad ? contested : allocate(BYTES), NULL);
+}
+
+/* The other thread frees the buffer after this one has found it live. */
+CASE(frees_race) {
+    CU(cuMemAllocAsync, &contested, BYTES, NULL);
+    race("cuEventRecord", false, free_contested);
+    REFUSED_IF_BAD(TRY(cuMemFreeAsync, contested, NULL));
+    finish_race();
+    CU(cuMemFreeAsync, allocate(BYTES), NULL);
+    REQUIRE(fake->events == 3U - bad); /* one for each block that is held */
 }

@@ -207,8 +207,12 @@ API(cuStreamSynchronize, (CUstream stream), {
 API(cuEventCreate, (Object * *event, unsigned flags), {
     REFUSE(!current() || flags > CU_EVENT_DISABLE_TIMING, CUDA_ERROR_INVALID_CONTEXT);
     *event = object_new(EVENT, current(), NULL);
+    fake.events++;
 })
-API(cuEventDestroy_v2, (CUevent event), { object_end(object_of(event, EVENT)); })
+API(cuEventDestroy_v2, (CUevent event), {
+    object_end(object_of(event, EVENT));
+    fake.events--;
+})
 API(cuEventRecord, (CUevent event, CUstream stream), {
     REFUSE(object_of(event, EVENT)->context != context_of(stream), CUDA_ERROR_INVALID_HANDLE);
     if (capture_of(stream))
