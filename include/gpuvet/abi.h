@@ -13,7 +13,7 @@ typedef struct {
 
 #define GV_LOWEST_ADDRESS 4096ULL
 #define GV_HIGHEST_ADDRESS (1ULL << 49)
-/* Loaded values below this are taken for integers, and not looked up ahead of their use. */
+/* Loaded values below this, or above all addresses, are not looked up ahead of their use. */
 #define GV_LOWEST_LOOKUP (1ULL << 32)
 
 /* The parameter that is appended to each kernel and function; GvBounds follow, one for each slot.
@@ -79,6 +79,7 @@ enum GvRequest {
     GV_REQUEST_ARRAY = 64,    /* lo is an array's start in `space`, and hi its size */
     GV_REQUEST_SHORT = 128,   /* the address has 32 bits */
     GV_REQUEST_LIMITED = 256, /* `limit` is set */
+    GV_REQUEST_KEEP = 512,    /* the address is being stored, and later lookups want its bounds */
 };
 
 /* The constant half of what rewritten code asks of the device's routine. A module has one array of
@@ -252,6 +253,12 @@ typedef struct {
     uint64_t held[2 * GV_HEAP_HELD + GV_HEAP_QUEUES]; /* a block's start plus its level, or 0 */
 } GvHeap;
 
+/* A stored pointer into shared or local memory, and how far its array reaches on each side. */
+#define GV_STORED (1U << 15)
+typedef struct {
+    uint64_t key, below, above, unused;
+} GvStored;
+
 #define GV_FRONT_SHIFT 9
 #define GV_COARSE_SHIFT 16
 #define GV_FRONT_ENTRIES (1U << 16)
@@ -266,6 +273,7 @@ typedef struct {
     GvBounds back[GV_BACK_SETS][GV_BACK_WAYS];
     GvBounds coarse[GV_FRONT_ENTRIES]; /* by address, for the deep level */
     GvTally tallies[GV_REPORTS];
+    GvStored stored[GV_STORED];
     uint64_t graph_words[GV_GRAPH_WORDS];
     uint64_t launch_words[GV_LAUNCH_WORDS];
     GvHeap heap;

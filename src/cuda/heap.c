@@ -128,6 +128,10 @@ void heap_count_leaks(Context *context) {
     Map totals = {0};
     if (!read_records(context, &totals))
         model_note(NOTE_LOSS, 1, "the device heap could not be searched for leaks");
+    if (totals.count && context->channel->foreign)
+        model_note(NOTE_INFO, 1,
+                   "a block of the device heap shows as a leak if a kernel without inline checks "
+                   "freed it");
     size_t cursor = 0;
     for (MapEntry *slot; (slot = map_next(&totals, &cursor));) {
         const Total *total = slot->value;

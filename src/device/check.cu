@@ -3,6 +3,7 @@
  * kernel, so it is one function, and has one copy of each of its parts. */
 #include "device/heap.cuh"
 #include "device/judge.cuh"
+#include "device/stored.cuh"
 
 __device__ static GvSpace space_of(uint64_t address) {
     const void *pointer = (const void *)address;
@@ -73,6 +74,8 @@ __device__ static Verdict judge(uint64_t address, uint64_t size, GvBounds bounds
         bool inside = holds(window, address, size);
         if (has_origin)
             return Verdict{GV_FAULT_BOUNDS, inside && __isShared((const void *)anchor), bounds};
+        if (!size && !__isConstant((const void *)address))
+            window = stored_find(state, stamp, address, window);
         return Verdict{inside || !size ? 0U : (uint32_t)GV_FAULT_BOUNDS, inside, window};
     }
     Verdict in_heap;
@@ -129,10 +132,12 @@ __device__ static bool answer(GvCheck check, GvFrame *frame, uint64_t stamp) {
     uint32_t size = check.site & GV_SITE_SIZE_MASK;
     if (check.flags & GV_REQUEST_LIMITED)
         size = min(size, operands->limit);
+    GvState *state = (GvState *)frame->hidden.state;
+    if (check.flags & GV_REQUEST_KEEP)
+        stored_keep(state, stamp, operands->address, GvBounds{operands->lo, operands->hi});
     if (!size && !(check.flags & GV_REQUEST_LOOKUP))
         return true;
     Access access = locate(check, operands, stamp);
-    GvState *state = (GvState *)frame->hidden.state;
     Verdict verdict = {0, true, access.bounds};
     if (!size || !holds(access.bounds, access.address, size))
         verdict = judge(access.address, size, access.bounds, check.site, state, stamp);

@@ -175,6 +175,10 @@ PtxOrigin *ptx_value_origin(const PtxFunction *function, const PtxValue *value) 
     return form_origin(function->trace->arena, &function->trace->facts[value->id].form);
 }
 
+bool ptx_is_integer(const PtxFunction *function, const PtxValue *value) {
+    return form_is_integer(&function->trace->facts[value->id].form);
+}
+
 PtxOrigin *ptx_root(const PtxFunction *function, const PtxValue *value) {
     return function->trace->facts[value->id].root;
 }

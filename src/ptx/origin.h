@@ -25,6 +25,7 @@ struct PtxOrigin {
     bool sure;       /* it is used as a pointer, so it is not an integer */
     bool subtracted; /* from something, somewhere in the function */
     bool incomplete; /* a merge with an input of unknown origin */
+    bool visited;    /* for the pass at work */
     PtxOrigin *same; /* a merge whose inputs all have this origin */
     void *pass;      /* for the pass at work */
 };
@@ -34,6 +35,8 @@ void ptx_origins(PtxModule *module, PtxFunction *function);
 /* The origin of an address or a register; NULL if it is unknown, or a constant. */
 PtxOrigin *ptx_origin(const PtxFunction *function, const PtxOperand *operand);
 PtxOrigin *ptx_value_origin(const PtxFunction *function, const PtxValue *value);
+/* Whether nothing that may be a pointer went into it. */
+bool ptx_is_integer(const PtxFunction *function, const PtxValue *value);
 /* The origin that this very value is, or NULL. */
 PtxOrigin *ptx_root(const PtxFunction *function, const PtxValue *value);
 

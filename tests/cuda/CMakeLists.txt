@@ -22,7 +22,7 @@ set(arch ${GPUVET_CUDA_ARCH})
 set(shared -cudart=shared -Xlinker=-rpath=${runtime_folder})
 set(driver -L${runtime_folder}/stubs -lcuda)
 
-foreach(name IN ITEMS access origins legal heap)
+foreach(name IN ITEMS access origins stored legal heap)
   cuda_test_file(${name} ${name}.cu ${CUDA_FLAGS} ${shared})
   cuda_test_file(${name}-debug ${name}.cu ${CUDA_COMMON_FLAGS} -G -arch=sm_${arch} ${shared}
     -Xptxas=-suppress-stack-size-warning)

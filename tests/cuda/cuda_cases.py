@@ -212,6 +212,23 @@ CASES = [
         case("shared_array_passed_to_function", write("put", 128, space="shared")),
     ),
     *section(
+        "stored", SHARED,
+        case("shared_pointer_table", write("pair", 128, space="shared")),
+        case("shared_pointer_table_before_start", write("pair", 192, offset=-4, space="shared")),
+        case("row_published_by_another_thread", read("published", 256, space="shared")),
+        case("shared_view", write("view", 128, space="shared")),
+        case("dynamic_shared_view", write("view", 400, space="shared")),
+        case("shared_array_through_function_pointer", write("indirect", 128, space="shared")),
+        case("ends_and_shifts"),
+    ),
+    *section(
+        "stored", LOCAL,
+        case("local_view", write("view", 64, space="local")),
+        case("part_of_local_view", write("view", 64, space="local")),
+        case("local_view_in_function", write("view", 80, space="local")),
+        case("frames_share_addresses"),
+    ),
+    *section(
         "origins", LOCAL,
         case("local_array_passed_to_function", write("put", 64, space="local")),
     ),

@@ -18,7 +18,9 @@ from cuda_runs import FINDING, SKIPPED, TIME_LIMIT
 
 pytestmark = pytest.mark.gpu
 
-DEBUG = [case for name in ("access", "origins", "legal") for case in built_as(f"{name}-debug")]
+DEBUG = [
+    case for name in ("access", "origins", "stored", "legal") for case in built_as(f"{name}-debug")
+]
 HEAP_DEBUG = built_as("heap-debug")
 DEBUG_FAULTY = [case for case in DEBUG if case.faults and not case.optimised and not case.dies]
 RUNTIMES = [

@@ -24,7 +24,7 @@ SYMBOLS = {
     "__gpuvet_entry": ENTRY,
 }
 STAMP = 1 << 14
-LAST, LOOKUP, ALONE, ARRAY, SHORT, LIMITED = 1, 2, 32, 64, 128, 256
+LAST, LOOKUP, ALONE, ARRAY, SHORT, LIMITED, KEEP = 1, 2, 32, 64, 128, 256, 512
 SPACES = [0, WINDOWS["shared"], WINDOWS["local"]]
 ROUTINE = 0xC0DE
 
@@ -74,6 +74,7 @@ class Checked(Plain):
         super().__init__(module.functions)
         self.module = module
         self.precise_calls = 0
+        self.kept = {}  # bounds by pointer
         self.write(ENTRY, 16, ROUTINE)
 
     def permits(self, address, size):
@@ -98,8 +99,10 @@ class Checked(Plain):
             operands = frame + 32 + 32 * (rest >> 48 & 255)
             flags = rest >> 32 & 0xFFFF
             address = self.read(operands, 8) + cut(rest, 32, signed=True)
-            if flags & LOOKUP:
-                lo, hi = bounds_of(address)
+            if flags & KEEP:
+                self.kept[address] = (self.read(operands + 8, 8), self.read(operands + 16, 8))
+            elif flags & LOOKUP:
+                lo, hi = self.kept.get(address) or bounds_of(address)
                 self.write(operands + 8, 16, lo | hi << 64)
             else:
                 self.precise_calls += nth == 0

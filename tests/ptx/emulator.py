@@ -194,6 +194,10 @@ class Frame:
         window = WINDOWS.get(step.modifiers[-2], 0) * (-1 if "to" in step.modifiers else 1)
         self.names[step.operands[0]] = cut(self.value(step.operands[1]) + window, 64)
 
+    def do_isspacep(self, step):
+        window = WINDOWS[step.modifiers[0]]
+        self.names[step.operands[0]] = self.value(step.operands[1]) >> 32 == window >> 32
+
     def do_call(self, step):
         has_results = step.operands[0][0] == "("
         callee, arguments = step.operands[has_results:][:2]

@@ -8,6 +8,7 @@ from ptx_tools import PROGRAMS, assemble, built, succeed, toolkit
 BUILT = [
     "algorithms",
     "origins",
+    "stored",
     "access",
     "legal",
     "rounding",
@@ -15,6 +16,7 @@ BUILT = [
     "clusters",
     "launches",
     "origins-debug",
+    "stored-debug",
     "access-debug",
     "legal-debug",
 ]

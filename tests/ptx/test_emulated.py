@@ -114,3 +114,27 @@ def test_fixed_address_in_dynamic_shared_memory_gets_a_quick_check(launch, aroun
     code = around.format("ld.shared.u32 x, [dynamic]; st.shared.u32 [dynamic+END], x;")
     assert launch(code.replace("END", str(SIZE - 4)), 2).precise_calls == 0
     assert set(launch(code.replace("END", str(SIZE)), 2).faults) == {(DYNAMIC + SIZE, 4)}
+
+
+# Each leaves a pointer 8 bytes into dynamic shared memory in w.
+STORED = {
+    "constant offset": "add.s64 w, d, 8;",
+    "select": "add.s64 w, d, 8; setp.ne.u32 p, n, 0; selp.b64 w, w, b, p;",
+    "stored before": "st.u64 [a], d; ld.u64 w, [a]; add.s64 w, w, 8;",
+}
+
+
+@pytest.mark.parametrize("route", STORED.values(), ids=STORED)
+def test_stored_pointer_to_a_shared_array_keeps_its_bounds(launch, route):
+    code = (
+        f"mov.u64 d, dynamic; cvta.shared.u64 d, d; {route} st.u64 [a+8], w; ld.u64 w, [a+8];"
+        "mad.wide.u32 w, n, 4, w; st.u32 [w], x;"
+    )
+    machine = launch(code, SIZE // 4 - 3)
+    assert machine.kept[DYNAMIC + 8] == (DYNAMIC, DYNAMIC + SIZE)
+    assert machine.precise_calls == 0
+    assert launch(code, SIZE // 4 - 2).faults == [(DYNAMIC + SIZE, 4)]
+
+
+def test_stored_pointer_to_a_buffer_costs_no_call(launch):
+    assert not launch("add.s64 w, b, 8; st.u64 [a], w;", 0).kept

@@ -129,6 +129,11 @@ static void emit_copy(Routine *routine, const PtxBlock *block, Copy copy, Operan
     shadow_enter(routine, block);
     PtxStatement *first = after_heading(routine, block);
     for (PtxStatement *at = first; at < block->tail; at++) {
+        if (stored_is_kept(routine, at)) {
+            emit_stretch(routine, first, at, copy);
+            stored_keep(routine, at);
+            first = at;
+        }
         if (!blocks_is_boundary(routine, at))
             continue;
         emit_stretch(routine, first, at, copy);

@@ -22,7 +22,7 @@ static void want(Routine *routine, PtxOrigin *origin) {
     }
 }
 
-static void want_value(Routine *routine, const PtxValue *value) {
+void demand_value(Routine *routine, const PtxValue *value) {
     if (value)
         want(routine, ptx_value_origin(routine->function, value));
 }
@@ -66,7 +66,7 @@ static void expand_parameter(Shadow *shadow) {
     VEC_EACH (call, &routine->callers) {
         PtxStatement *store;
         const PtxToken *argument = demand_argument(call->statement, shadow->origin, &store);
-        want_value(call->caller, argument ? argument->value : NULL);
+        demand_value(call->caller, argument ? argument->value : NULL);
     }
 }
 
@@ -107,7 +107,7 @@ static bool ask_for_bounds(Routine *callee) {
     }
     VEC_EACH (statement, &callee->function->statements) {
         const PtxToken *result = demand_result(callee, statement);
-        want_value(callee, result ? result->value : NULL);
+        demand_value(callee, result ? result->value : NULL);
     }
     return true;
 }
@@ -135,7 +135,7 @@ static void expand(Shadow *shadow) {
         shadow->returned = ask_for_bounds(routine_of(ptx_callee(origin->call)->first->symbol));
     if (origin->kind == ORIGIN_MERGE)
         for (size_t i = 0; i < ptx_merge_count(origin->value); i++)
-            want_value(routine, ptx_merge_input(origin->value, i));
+            demand_value(routine, ptx_merge_input(origin->value, i));
 }
 
 void demand_all(Pass *pass) {
@@ -145,6 +145,7 @@ void demand_all(Pass *pass) {
             for (unsigned j = 0; j < routine->notes[i].check_count; j++)
                 want(routine, routine->notes[i].checks[j].origin);
     }
+    stored_plan(pass);
     for (size_t i = 0; i < pass->shadows.count; i++)
         expand(pass->shadows.items[i]);
 }

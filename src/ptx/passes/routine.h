@@ -52,6 +52,7 @@ typedef enum { PRODUCT_LEFT, PRODUCT_REPEATED, PRODUCT_PINNED } ProductPlan;
 typedef struct {
     Check *checks;
     unsigned check_count;
+    bool keeps;                           /* it may store a pointer to a shared or local array */
     uint32_t earliest, natural, position; /* in the schedule */
     Operand *saved;                       /* by token: copies of operands, for emitting it later */
     ProductPlan product;
@@ -196,6 +197,7 @@ bool survey_recursion(Pass *pass);
 
 /* demand.c: finds the origins whose bounds are needed, across functions. */
 void demand_all(Pass *pass);
+void demand_value(Routine *routine, const PtxValue *value);
 /* The origin whose bounds a loaded pointer is likely to share, or NULL. */
 PtxOrigin *demand_hint(const Routine *routine, const PtxOrigin *loaded);
 /* The register that a call stores for a slot of its callee, or NULL. */
@@ -222,10 +224,14 @@ void runtime_define(const Pass *pass, Text *out);
 /* Sets `out` to the bounds of the buffer at `pointer`. `hint` may be NULL. */
 void runtime_lookup(Routine *routine, const PtxStatement *statement, Operand pointer,
                     const Bounds *hint, Bounds out);
+/* Has later lookups of a pointer into shared or local memory give these bounds. */
+void runtime_keep(Routine *routine, const PtxStatement *statement, Operand pointer, Bounds bounds);
 
 /* shadow.c: bounds that follow their pointers. */
 Bounds shadow_registers(Routine *routine);
 Bounds shadow_bounds(Routine *routine, const PtxOrigin *origin);
+/* Empty for a value of unknown origin. */
+Bounds shadow_value_bounds(Routine *routine, const PtxValue *value);
 /* Whether the origin's bounds are in the hidden parameter. */
 bool shadow_has_slot(const PtxOrigin *origin);
 /* A kernel argument's bounds as they were captured; routine->stale says if they still hold. */
@@ -243,6 +249,12 @@ void shadow_enter(Routine *routine, const PtxBlock *block);
 void shadow_note(Routine *routine, const PtxStatement *statement);
 void shadow_settle(Routine *routine);
 void shadow_leave(Routine *routine, const PtxBlock *block);
+
+/* stored.c: pointers to shared and local arrays that go through memory. */
+void stored_plan(Pass *pass);
+/* Whether stored_keep must come before this statement. */
+bool stored_is_kept(const Routine *routine, const PtxStatement *store);
+void stored_keep(Routine *routine, const PtxStatement *store);
 
 /* heap.c */
 void heap_plan(Pass *pass);

@@ -106,13 +106,23 @@ static void call_lookup(Routine *routine, const PtxStatement *statement, Operand
     emit(routine, "ld.local.b64 %s, [%s+%zu];", out.hi, frame, OPERAND_AT(0, hi));
 }
 
+void runtime_keep(Routine *routine, const PtxStatement *statement, Operand pointer, Bounds bounds) {
+    Operand frame = runtime_frame(routine, 1);
+    runtime_store(routine, frame, OPERAND_AT(0, address), 64, pointer);
+    runtime_store(routine, frame, OPERAND_AT(0, lo), 64, bounds.lo);
+    runtime_store(routine, frame, OPERAND_AT(0, hi), 64, bounds.hi);
+    runtime_request(routine, statement, (GvCheck){.flags = GV_REQUEST_KEEP});
+    runtime_call(routine, frame, routine->pass->requests.count - 1);
+}
+
 /* Falls through, or goes to `done`. */
 static void probe_cache(Routine *routine, const PtxStatement *statement, Operand pointer,
                         Bounds out, Operand done) {
     emit(routine, "mov.b64 %s, %s; mov.b64 %s, %s;", out.lo, pointer, out.hi, pointer);
-    Operand small =
-        emit_or_if(routine, NULL, "lt", "u64", pointer, emit_number(routine, GV_LOWEST_LOOKUP));
-    emit(routine, "@%s bra %s;", small, done);
+    Operand is_integer = emit_or_if(routine, NULL, "ge", "u64",
+                                    emit_plus(routine, 64, pointer, -(int64_t)GV_LOWEST_LOOKUP),
+                                    emit_number(routine, GV_HIGHEST_ADDRESS - GV_LOWEST_LOOKUP));
+    emit(routine, "@%s bra %s;", is_integer, done);
     Operand granule =
         emit_value(routine, 32, "bfe.u32", "%s, %d, %d", emit_resized(routine, pointer, 64, 32),
                    GV_FRONT_SHIFT, __builtin_ctz(GV_FRONT_ENTRIES));

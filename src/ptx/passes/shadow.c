@@ -79,7 +79,7 @@ Bounds shadow_bounds(Routine *routine, const PtxOrigin *origin) {
     return chosen;
 }
 
-static Bounds value_bounds(Routine *routine, const PtxValue *value) {
+Bounds shadow_value_bounds(Routine *routine, const PtxValue *value) {
     const PtxOrigin *origin = value ? ptx_value_origin(routine->function, value) : NULL;
     return origin ? shadow_bounds(routine, origin) : (Bounds){"0", "0"};
 }
@@ -87,7 +87,7 @@ static Bounds value_bounds(Routine *routine, const PtxValue *value) {
 Bounds shadow_passed(Routine *routine, const PtxStatement *statement, const PtxValue *value,
                      Operand name) {
     if (!value || ptx_value_origin(routine->function, value))
-        return value_bounds(routine, value);
+        return shadow_value_bounds(routine, value);
     Bounds found = shadow_registers(routine);
     runtime_lookup(routine, statement, emit_value(routine, 64, "mov.b64", "%s", name), NULL, found);
     return found;
@@ -130,7 +130,7 @@ void shadow_leave(Routine *routine, const PtxBlock *block) {
             const Shadow *shadow = shadow_of(routine, *phi);
             if (shadow)
                 copy_bounds(routine, shadow->incoming,
-                            value_bounds(routine, (*phi)->incoming[edge]));
+                            shadow_value_bounds(routine, (*phi)->incoming[edge]));
         }
     }
 }
@@ -167,9 +167,9 @@ void shadow_note(Routine *routine, const PtxStatement *statement) {
 static void settle(Routine *routine, const Shadow *shadow) {
     const PtxValue *value = shadow->origin->value;
     if (shadow->origin->kind == ORIGIN_MERGE) {
-        Bounds first = value_bounds(routine, ptx_merge_input(value, 0));
+        Bounds first = shadow_value_bounds(routine, ptx_merge_input(value, 0));
         select_bounds(routine, shadow->held, first,
-                      value_bounds(routine, ptx_merge_input(value, 1)), shadow->seed);
+                      shadow_value_bounds(routine, ptx_merge_input(value, 1)), shadow->seed);
         return;
     }
     const PtxOrigin *hint = demand_hint(routine, shadow->origin);
