@@ -178,6 +178,9 @@ typedef struct {
 } GvTask;
 
 #define GV_TASKS 32U
+#define GV_FEW_TASKS                                                                               \
+    12U /* a launch costs the host less if it leaves out the places after these                    \
+         */
 #define GV_JOBS 4096U
 typedef struct {
     uint64_t state, channel;

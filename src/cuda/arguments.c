@@ -51,7 +51,8 @@ static bool may_be_pointer(uint64_t word) {
     return word >= GV_LOWEST_LOOKUP && word < GV_HIGHEST_ADDRESS;
 }
 
-bool arguments_find_uses(Uses *out, const CudaKernel *kernel, void **list, void **extra) {
+bool arguments_find_uses(Uses *out, const CudaKernel *kernel, void **list, void **extra,
+                         bool for_later) {
     Span packed;
     if ((!kernel->parameters && !kernel->rewritten) || !is_given(kernel, list, extra, &packed))
         return false;
@@ -60,7 +61,8 @@ bool arguments_find_uses(Uses *out, const CudaKernel *kernel, void **list, void 
         Use use = {.argument = i + 1, .may_be_junk = given.size > SMALL_STRUCT};
         for (size_t at = 0; at + sizeof use.pointer <= given.size; at += sizeof use.pointer) {
             memcpy(&use.pointer, given.data + at, sizeof use.pointer);
-            if (may_be_pointer(use.pointer) && !vec_push(out, use))
+            if (may_be_pointer(use.pointer) && (for_later || model_buffer_may_hold(use.pointer)) &&
+                !vec_push(out, use))
                 return false;
         }
     }
@@ -106,7 +108,7 @@ const char *arguments_hold_uses(HeldPointers *out, const Use *uses, size_t count
 
 void arguments_hold_all(HeldPointers *out, const CudaKernel *kernel, void **list, void **extra) {
     Uses uses = {0};
-    arguments_find_uses(&uses, kernel, list, extra);
+    arguments_find_uses(&uses, kernel, list, extra, false);
     out->count = 0;
     VEC_EACH (use, &uses) {
         if (model_buffer_find(use->pointer, NULL))

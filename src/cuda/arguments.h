@@ -41,8 +41,10 @@ void arguments_unbound(Arguments *arguments, const CudaKernel *kernel);
 void arguments_free(Arguments *arguments);
 
 #define UNKNOWN_PARAMETERS "the driver does not tell its parameters; it may be older than CUDA 12.5"
-/* Adds the words that may be pointers, for the guard. False if they cannot be told. */
-bool arguments_find_uses(Uses *out, const CudaKernel *kernel, void **list, void **extra);
+/* Adds the words that may be pointers, for the guard; `for_later`, also into buffers that are yet
+ * to come. False if they cannot be told. */
+bool arguments_find_uses(Uses *out, const CudaKernel *kernel, void **list, void **extra,
+                         bool for_later);
 void arguments_hold_all(HeldPointers *out, const CudaKernel *kernel, void **list, void **extra);
 /* Keeps the pointers of uses that the guard has resolved. Returns why some buffer is unguarded. */
 const char *arguments_hold_uses(HeldPointers *out, const Use *uses, size_t count);

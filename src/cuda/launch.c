@@ -57,7 +57,7 @@ static const char *guard(Launching *out, const CudaKernel *kernel, Context *cont
                          void **extra) {
     uint64_t index = out->launch.index;
     Uses uses = {0};
-    bool are_known = arguments_find_uses(&uses, kernel, list, extra);
+    bool are_known = arguments_find_uses(&uses, kernel, list, extra, false);
     VEC_EACH (use, &uses) {
         use->launch = index;
     }

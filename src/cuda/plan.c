@@ -8,8 +8,9 @@ static void prepare_other_checks(Step *step, const NodeCall *call) {
     const CudaKernel *kernel = &call->kernel;
     step->context = call->context;
     step->uses.count = 0;
-    step->has_uses = (!kernel->rewritten || kernel->writes_unseen) && !call->is_updatable &&
-                     arguments_find_uses(&step->uses, kernel, given->kernelParams, given->extra);
+    step->has_uses =
+        (!kernel->rewritten || kernel->writes_unseen) && !call->is_updatable &&
+        arguments_find_uses(&step->uses, kernel, given->kernelParams, given->extra, true);
     if (kernel->rewritten || !deep_is_on())
         return;
     step->not_patched =

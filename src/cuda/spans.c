@@ -50,7 +50,6 @@ static uint64_t cut(const Buffer *whole, uint64_t start, uint64_t end) {
 }
 
 void spans_reserved(CUdeviceptr address, CUdeviceptr wish) {
-    table_start();
     pthread_mutex_lock(&lock);
     if (address != wish)
         map_put(&reservations, address, &reservations);
@@ -106,7 +105,6 @@ void spans_unregistered(void *address) {
 static void merge(ObjectKind kind, CUdeviceptr address, size_t size, void *owner) {
     Buffer first;
     Buffer last;
-    table_start();
     pthread_mutex_lock(&lock);
     if (size)
         add(kind, find_live(kind, address, &first) ? first.base : address,

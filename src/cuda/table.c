@@ -1,6 +1,7 @@
 /* Mirrors the model in sorted arrays that a kernel can search. */
 #include "cuda/table.h"
 
+#include "base/settings.h"
 #include "base/vec.h"
 
 #include <pthread.h>
@@ -12,7 +13,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static GvTable *own;
 static VEC(GvTable *) copies;
 static uint64_t epoch, left_out;
-static bool changed;
+static atomic_bool changed;
 
 static GvBuffer *nth_of(GvTable *table, size_t nth) {
     return &table->buffers[GV_TABLE_PLACE(nth, table->count, table->gap)];
@@ -93,7 +94,10 @@ static void insert(size_t at, const GvBuffer *entry) {
         splice_all(at, 0, entry);
 }
 
+static void mirror(void);
+
 void table_overlay(GvBuffer entry) {
+    mirror();
     pthread_mutex_lock(&lock);
     if (own && own->count < GV_TABLE_CAPACITY)
         insert(make_way(entry.start, entry.limit), &entry);
@@ -143,10 +147,26 @@ static void listen(BufferEvent event, const Buffer *buffer) {
     pthread_mutex_unlock(&lock);
 }
 
+static void start_mirroring(void) {
+    model_buffer_listen(listen);
+}
+
+/* The guard has no use for the table, so it stays empty until some other level may read it. */
+static void mirror(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (table_start())
+        pthread_once(&once, start_mirroring);
+}
+
+static void note_change(BufferEvent event, const Buffer *buffer) {
+    (void)event;
+    if (buffer->kind < OBJECT_CL_BUFFER)
+        atomic_store_explicit(&changed, true, memory_order_release);
+}
+
 static void start(void) {
     own = calloc(1, sizeof *own);
-    if (own)
-        model_buffer_listen(listen);
+    model_buffer_listen(note_change);
 }
 
 bool table_start(void) {
@@ -156,6 +176,8 @@ bool table_start(void) {
 }
 
 bool table_add_copy(GvTable *copy) {
+    if (settings.mode == MODE_DEEP)
+        mirror();
     pthread_mutex_lock(&lock);
     move_gap(own, own->count);
     memcpy(copy, own, offsetof(GvTable, buffers) + own->count * sizeof(GvBuffer));
@@ -174,9 +196,8 @@ void table_drop_copy(GvTable *copy) {
 
 uint64_t table_epoch(void) {
     pthread_mutex_lock(&lock);
-    uint64_t now = epoch += changed;
+    uint64_t now = epoch += changed && atomic_exchange(&changed, false);
     uint64_t missing = left_out;
-    changed = false;
     left_out = 0;
     pthread_mutex_unlock(&lock);
     if (missing)
@@ -191,6 +212,7 @@ uint64_t table_epoch(void) {
  * as likely to be meant for the next. */
 bool table_bounds(GvBounds *bounds, size_t count) {
     bool stream_ordered = false;
+    mirror();
     pthread_mutex_lock(&lock);
     for (GvBounds *each = bounds; each < bounds + count; each++) {
         const GvBuffer *buffer = holder(each->lo);

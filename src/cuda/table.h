@@ -6,7 +6,7 @@
 #include "gpuvet/abi.h"
 #include "model/model.h"
 
-/* Starts following the model, once. False if memory ran out. */
+/* False if memory ran out. Buffers are entered from the first call that asks for bounds on. */
 bool table_start(void);
 /* Fills `copy`, and keeps it up to date until it is dropped. */
 bool table_add_copy(GvTable *copy);

@@ -105,7 +105,7 @@ __device__ static void await_launch(const GvJob &job) {
 #endif
 }
 
-extern "C" __global__ void __launch_bounds__(1024) gpuvet_zones(const __grid_constant__ GvJob job) {
+__device__ static __forceinline__ void run_task(const GvJob &job) {
     const GvTask &task = job.tasks[blockIdx.x];
     volatile GvChannel *channel = (GvChannel *)job.channel;
     /* Whatever can be done before the launch has ended costs it no time. */
@@ -130,6 +130,19 @@ extern "C" __global__ void __launch_bounds__(1024) gpuvet_zones(const __grid_con
         channel->progress = launch;
     else
         channel->flags[job.done.flag + blockIdx.x] = job.done.serial;
+}
+
+extern "C" __global__ void __launch_bounds__(1024) gpuvet_zones(const __grid_constant__ GvJob job) {
+    run_task(job);
+}
+
+struct alignas(GvJob) ShortJob {
+    char bytes[offsetof(GvJob, tasks) + GV_FEW_TASKS * sizeof(GvTask)];
+};
+
+extern "C" __global__ void __launch_bounds__(1024)
+    gpuvet_few_zones(const __grid_constant__ ShortJob job) {
+    run_task((const GvJob &)job);
 }
 
 extern "C" __global__ void gpuvet_heap_zones(GvState *state, uint32_t count, uint64_t stamp) {

@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { RECALLED = 4096, MAX_LISTENERS = 8 };
+enum { RECALLED = 4096, MAX_LISTENERS = 8, SHORTCUT_BITS = 12, REGION_SHIFT = 28, REGIONS = 4096 };
 
 typedef struct {
     TreeNode node; /* keyed by the start of the real block; unused without an address */
@@ -19,6 +19,8 @@ typedef struct {
     pthread_mutex_t lock;
     Map by_id;
     TreeNode *by_address;
+    Entry *by_base[1 << SHORTCUT_BITS]; /* some of them; most addresses that are sought are bases */
+    atomic_bool was_used[REGIONS];      /* by address, modulo their number */
     uint64_t forgotten_count;
     _Atomic uint64_t object_count;
 } Buffers;
@@ -38,6 +40,10 @@ static uint64_t block_end(const Buffer *buffer) {
 /* An empty block still takes up its address. */
 static uint64_t block_last(const Buffer *buffer) {
     return MAX(block_end(buffer) - 1, block_start(buffer));
+}
+
+static Entry **shortcut_for(uint64_t base) {
+    return &all.by_base[base * 0x9e3779b97f4a7c15U >> (64 - SHORTCUT_BITS)];
 }
 
 static void tell(BufferEvent event, const Buffer *buffer) {
@@ -72,6 +78,8 @@ static void forget(Entry *entry) {
     map_remove(&all.by_id, entry->buffer.id);
     if (entry->buffer.base) {
         tree_remove(&all.by_address, &entry->node);
+        if (*shortcut_for(entry->buffer.base) == entry)
+            *shortcut_for(entry->buffer.base) = NULL;
         forgotten[all.forgotten_count++ % RECALLED] = entry->buffer;
     }
     tell(BUFFER_FORGOTTEN, &entry->buffer);
@@ -85,6 +93,11 @@ static void place(Entry *entry) {
            block_last(&other->buffer) >= entry->node.key)
         forget(other);
     tree_insert(&all.by_address, &entry->node);
+    *shortcut_for(entry->buffer.base) = entry;
+    uint64_t first = entry->node.key >> REGION_SHIFT;
+    uint64_t last = MIN(block_end(&entry->buffer) >> REGION_SHIFT, first + REGIONS);
+    for (uint64_t region = first; region <= last; region++)
+        atomic_store_explicit(&all.was_used[region % REGIONS], true, memory_order_relaxed);
 }
 
 static bool insert(const Buffer *buffer) {
@@ -123,9 +136,15 @@ bool model_buffer_get(uint64_t id, Buffer *out) {
     return answer(map_get(&all.by_id, id), out);
 }
 
+bool model_buffer_may_hold(uint64_t address) {
+    return all.was_used[(address >> REGION_SHIFT) % REGIONS];
+}
+
 bool model_buffer_find(uint64_t address, Buffer *out) {
     pthread_mutex_lock(&all.lock);
-    const Entry *entry = (Entry *)tree_floor(all.by_address, address);
+    const Entry *entry = *shortcut_for(address);
+    if (!entry || entry->buffer.base != address || !entry->buffer.size)
+        entry = (Entry *)tree_floor(all.by_address, address);
     return answer(entry && address <= block_end(&entry->buffer) ? entry : NULL, out);
 }
 
@@ -202,6 +221,14 @@ void model_buffer_describe(const Buffer *buffer, RecordFinding *finding) {
         finding->buffer_name = buffer->name;
 }
 
+static void retell(BufferListener *listener, const Entry *entry) {
+    Buffer as_added = entry->buffer;
+    as_added.freed = false;
+    listener(BUFFER_ADDED, &as_added);
+    if (entry->buffer.freed)
+        listener(BUFFER_FREED, &entry->buffer);
+}
+
 void model_buffer_listen(BufferListener *listener) {
     pthread_mutex_lock(&all.lock);
     size_t at = 0;
@@ -209,14 +236,12 @@ void model_buffer_listen(BufferListener *listener) {
         at++;
     listeners[at] = listener;
     size_t cursor = 0;
-    for (MapEntry *slot; (slot = map_next(&all.by_id, &cursor));) {
-        const Buffer *buffer = &((Entry *)slot->value)->buffer;
-        Buffer as_added = *buffer;
-        as_added.freed = false;
-        listener(BUFFER_ADDED, &as_added);
-        if (buffer->freed)
-            listener(BUFFER_FREED, buffer);
-    }
+    for (MapEntry *slot; (slot = map_next(&all.by_id, &cursor));)
+        if (!((Entry *)slot->value)->buffer.base)
+            retell(listener, slot->value);
+    for (TreeNode *node = tree_ceiling(all.by_address, 0); node;
+         node = node->key < UINT64_MAX ? tree_ceiling(all.by_address, node->key + 1) : NULL)
+        retell(listener, (Entry *)node);
     pthread_mutex_unlock(&all.lock);
 }
 

@@ -47,6 +47,8 @@ void model_buffer_add(Buffer *buffer);
 bool model_buffer_get(uint64_t id, Buffer *out);
 /* The buffer, live or freed, whose real block holds `address`; else the one that ends there. */
 bool model_buffer_find(uint64_t address, Buffer *out);
+/* False only if model_buffer_find would be. It takes no lock. */
+bool model_buffer_may_hold(uint64_t address);
 /* The first buffer, in address order, with a base of at least `address`. */
 bool model_buffer_next(uint64_t address, Buffer *out);
 /* Marks it freed by the caller and records that. False if it was freed already or is unknown. */
@@ -62,7 +64,7 @@ void model_buffer_describe(const Buffer *buffer, RecordFinding *finding);
 typedef enum { BUFFER_ADDED, BUFFER_FREED, BUFFER_FORGOTTEN } BufferEvent;
 /* Runs under the model's lock, so it may call neither the model nor a driver. */
 typedef void BufferListener(BufferEvent event, const Buffer *buffer);
-/* The listener first hears of every buffer that exists already. */
+/* The listener first hears of every buffer that exists already, in the order of their addresses. */
 void model_buffer_listen(BufferListener *listener);
 
 /* Owned by the model, and never freed. Kernels with equal API, name and `uncovered` are one. */

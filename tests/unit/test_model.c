@@ -181,6 +181,22 @@ TEST(an_owner_takes_all_its_buffers_with_it_and_no_others) {
         assert_int_equal(model_buffer_get(ids[i], NULL), i % 3 == 0);
 }
 
+TEST(a_base_is_not_found_once_its_buffer_is_forgotten) {
+    uint64_t id = add(50000, 8, 0, NULL);
+    assert_int_equal(id_from(model_buffer_find, 50000), id);
+    model_buffer_forget(id);
+    assert_int_equal(id_from(model_buffer_find, 50000), 0);
+}
+
+TEST(the_quick_test_passes_all_of_a_block_and_little_else) {
+    const uint64_t gibibyte = 1 << 30;
+    add(100 * gibibyte, 3 * gibibyte - 8, 8, NULL);
+    for (uint64_t i = 100; i <= 103; i++)
+        assert_true(model_buffer_may_hold(i * gibibyte));
+    assert_true(model_buffer_may_hold(100 * gibibyte - 8));
+    assert_false(model_buffer_may_hold(104 * gibibyte));
+}
+
 static unsigned heard;
 
 static void hear(BufferEvent event, const Buffer *buffer) {
@@ -196,6 +212,20 @@ TEST(a_late_listener_hears_the_whole_story) {
     assert_int_equal(heard, 123);
 }
 
+static uint64_t latest_base;
+
+static void hear_in_order(BufferEvent event, const Buffer *buffer) {
+    assert_true(event != BUFFER_ADDED || buffer->base >= latest_base);
+    latest_base = buffer->base;
+}
+
+TEST(a_late_listener_hears_of_buffers_by_address) {
+    for (uint64_t i = 0; i < 100; i++)
+        add(100000 + i * 37 % 100 * 8, 8, 0, NULL);
+    model_buffer_listen(hear_in_order);
+    assert_true(latest_base >= 100000 + 99 * 8);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_string_is_recorded_once),
@@ -209,7 +239,10 @@ int main(void) {
         cmocka_unit_test(a_new_block_displaces_only_those_it_overlaps),
         cmocka_unit_test(a_buffer_is_freed_once_and_remembers_when),
         cmocka_unit_test(an_owner_takes_all_its_buffers_with_it_and_no_others),
+        cmocka_unit_test(a_base_is_not_found_once_its_buffer_is_forgotten),
+        cmocka_unit_test(the_quick_test_passes_all_of_a_block_and_little_else),
         cmocka_unit_test(a_late_listener_hears_the_whole_story),
+        cmocka_unit_test(a_late_listener_hears_of_buffers_by_address),
     };
     return cmocka_run_group_tests(tests, model_setup, model_teardown);
 }

@@ -5,6 +5,12 @@ enum { WARP = 32, MOST_THREADS = 1024, BYTES_PER_THREAD = 32, SWEEP_THREADS = 64
 
 extern const char zones_image[];
 
+static bool load_kernel(CUlibrary library, const char *name, CUkernel *out) {
+    CUfunction function;
+    return !driver.cuLibraryGetKernel(out, library, name) &&
+           !driver.cuKernelGetFunction(&function, *out);
+}
+
 /* The kernels are loaded at once, since loading them later could wait for the program's work. */
 bool jobs_load(Guarding *guarding) {
     static _Atomic(CUlibrary) shared;
@@ -12,11 +18,9 @@ bool jobs_load(Guarding *guarding) {
     if (!library && driver.cuLibraryLoadData(&library, zones_image, NULL, NULL, 0, NULL, NULL, 0))
         return false;
     shared = library;
-    CUfunction function;
-    return !driver.cuLibraryGetKernel(&guarding->kernel, library, "gpuvet_zones") &&
-           !driver.cuKernelGetFunction(&function, guarding->kernel) &&
-           !driver.cuLibraryGetKernel(&guarding->heap_kernel, library, "gpuvet_heap_zones") &&
-           !driver.cuKernelGetFunction(&function, guarding->heap_kernel);
+    return load_kernel(library, "gpuvet_zones", &guarding->kernel) &&
+           load_kernel(library, "gpuvet_few_zones", &guarding->short_kernel) &&
+           load_kernel(library, "gpuvet_heap_zones", &guarding->heap_kernel);
 }
 
 static uint32_t *flags_of(const Context *context, const Job *job) {
@@ -152,8 +156,8 @@ static CUresult launch(const Guarding *guarding, Job *job, CUstream stream, bool
         1,          1,
         0,          stream,
         &early,     job->given.overlaps};
-    return driver.cuLaunchKernelEx(&config, (CUfunction)guarding->kernel, (void *[]){&job->given},
-                                   NULL);
+    CUkernel kernel = job->count <= GV_FEW_TASKS ? guarding->short_kernel : guarding->kernel;
+    return driver.cuLaunchKernelEx(&config, (CUfunction)kernel, (void *[]){&job->given}, NULL);
 }
 
 static void undo(Guarding *guarding, Job *job) {

@@ -52,7 +52,7 @@ struct Job {
 };
 
 typedef struct Guarding {
-    CUkernel kernel, heap_kernel;
+    CUkernel kernel, short_kernel, heap_kernel;
     CUstream sweep_stream;
     bool can_overlap, takes_managed;
     Link fresh, armed, unpoisoned; /* blocks */
