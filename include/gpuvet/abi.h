@@ -232,11 +232,16 @@ enum GvHeapState { GV_HEAP_UNSET, GV_HEAP_LIVE, GV_HEAP_FREED };
 #define GV_HEAP_LEVELS 14U
 #define GV_HEAP_GRANULE_SHIFT(level) (6U + 2U * (level))
 #define GV_HEAP_ZONE 16U
-/* Freed blocks wait in one queue for each power of two of size. The first has this many places, and
- * each other half as many as the one before, or one. */
-#define GV_HEAP_QUEUES 32U
-#define GV_HEAP_HELD 32768U
-#define GV_HEAP_HELD_BYTES (28U << 20) /* what the queues with several places can come to */
+/* Freed blocks wait in one queue for each class of size: the powers of two up to 2 KiB, four steps
+ * to each power up to 1 MiB, and the powers above that. */
+#define GV_HEAP_SMALL_QUEUES 7U
+#define GV_HEAP_REUSED_QUEUES (GV_HEAP_SMALL_QUEUES + 4 * 9)
+#define GV_HEAP_QUEUES (GV_HEAP_REUSED_QUEUES + 12)
+#define GV_HEAP_SMALL_ROOM 65536U /* places in one queue */
+#define GV_HEAP_LARGE_ROOM 8192U
+#define GV_HEAP_PLACES                                                                             \
+    (GV_HEAP_SMALL_QUEUES * GV_HEAP_SMALL_ROOM +                                                   \
+     (GV_HEAP_QUEUES - GV_HEAP_SMALL_QUEUES) * GV_HEAP_LARGE_ROOM)
 
 typedef struct {
     uint64_t head, tail;
@@ -244,6 +249,8 @@ typedef struct {
 
 typedef struct {
     uint64_t records; /* GvHeapBlock *, or 0 if blocks get none */
+    uint64_t places;  /* of the queues; each holds a block's start plus its level, or 0 */
+    uint64_t budget;  /* the bytes that may wait there */
     uint32_t first[GV_HEAP_LEVELS], mask[GV_HEAP_LEVELS];
 } GvHeapLayout;
 
@@ -251,9 +258,9 @@ typedef struct {
     GvHeapLayout layout;    /* set by the host */
     uint64_t not_lo, hi;    /* around all blocks so far, with the complement of the lower end */
     uint32_t levels, lossy; /* a bit for each level in use; whether a block has had no record */
-    uint64_t is_holding;
+    uint64_t held_bytes;
     GvHeapQueue queues[GV_HEAP_QUEUES];
-    uint64_t held[2 * GV_HEAP_HELD + GV_HEAP_QUEUES]; /* a block's start plus its level, or 0 */
+
 } GvHeap;
 
 /* A stored pointer into shared or local memory, and how far its array reaches on each side. */

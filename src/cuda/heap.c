@@ -8,6 +8,7 @@
 
 enum {
     GROWTH = 3, /* the smallest blocks take four times the room with their red zones */
+    HELD_BYTES = 28 << 20,
     MOST_GRANULES = 1 << 22,
     FEWEST_GRANULES = 8,
     READ_AT_ONCE = 1 << 16,
@@ -24,7 +25,7 @@ static size_t raise_limit(size_t asked) {
     size_t extra = GROWTH * asked;
     if (settings.zone_budget)
         extra = MIN(extra, settings.zone_budget / 2);
-    size_t wanted = asked + extra + GV_HEAP_HELD_BYTES;
+    size_t wanted = asked + extra + HELD_BYTES;
     return WITH_ROOM(driver.cuCtxSetLimit(CU_LIMIT_MALLOC_HEAP_SIZE, wanted)) ? asked : wanted;
 }
 
@@ -44,15 +45,19 @@ static uint32_t lay_out(size_t heap_size, GvHeapLayout *out) {
 
 /* A limit can change only before the first block, so an earlier table is empty. It is not freed,
  * since a sweep may be reading it. */
-static CUresult make_records(Context *context, size_t heap_size) {
-    GvHeapLayout layout;
+static CUresult make_records(Context *context, size_t asked, size_t heap_size) {
+    /* Of the room that was added, the queues take what the red zones of a full heap leave. */
+    size_t added = heap_size - asked;
+    GvHeapLayout layout = {.budget =
+                               added > HELD_BYTES ? HELD_BYTES + (added - HELD_BYTES) / GROWTH : 0};
     uint32_t count = lay_out(heap_size, &layout);
     if (count <= context->heap_records)
         return CUDA_SUCCESS;
-    size_t size = count * sizeof(GvHeapBlock);
+    size_t size = count * sizeof(GvHeapBlock) + GV_HEAP_PLACES * sizeof(uint64_t);
     CUdeviceptr table;
     CUresult result = WITH_ROOM(driver.cuMemAlloc_v2(&table, size));
     layout.records = table;
+    layout.places = table + count * sizeof(GvHeapBlock);
     result = result ? result : driver.cuMemsetD8Async(table, 0, size, context->stream);
     result = result ? result
                     : context_copy(context, field_of(context, offsetof(GvHeap, layout)),
@@ -70,7 +75,7 @@ void heap_prepare(Context *context) {
     size_t asked;
     if (!context->asked_heap && !driver.cuCtxGetLimit(&asked, CU_LIMIT_MALLOC_HEAP_SIZE)) {
         context->asked_heap = asked;
-        if (make_records(context, raise_limit(asked)))
+        if (make_records(context, asked, raise_limit(asked)))
             model_note(NOTE_UNCHECKED, 1, "there is no room for the records of the device heap");
     }
     driver_step_back(aside);

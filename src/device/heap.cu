@@ -14,21 +14,35 @@ __device__ static uint32_t level_of(uint64_t size) {
     return (63 - __clzll((long long)heap_real_size(size)) - GV_HEAP_GRANULE_SHIFT(0)) / 2;
 }
 
-/* A queue keeps this part of its places for blocks that must not be used again yet. */
-enum { KEPT_PART = 8, LEVEL_MASK = 15 };
+enum { LEVEL_MASK = 15, KEPT_SMALL_BYTES = 128 << 10, KEPT_LARGE_BYTES = 512 << 10 };
 
 __device__ static uint32_t queue_for(uint64_t size) {
-    return size <= HEAP_SMALLEST ? 0 : heap_power_above(size) - (GV_HEAP_GRANULE_SHIFT(0) - 1);
+    uint32_t power = heap_power_above(size);
+    if (power <= HEAP_SMALL_POWER)
+        return size <= HEAP_SMALLEST ? 0 : power - (GV_HEAP_GRANULE_SHIFT(0) - 1);
+    if (power > HEAP_REUSED_POWER)
+        return GV_HEAP_REUSED_QUEUES + power - HEAP_REUSED_POWER - 1;
+    return GV_HEAP_SMALL_QUEUES + 4 * (power - HEAP_SMALL_POWER - 1) +
+           ((size - 1) >> (power - 3)) % 4;
 }
 
 __device__ static uint32_t room_in(uint32_t queue) {
-    return max(GV_HEAP_HELD >> queue, 1U);
+    return queue < GV_HEAP_SMALL_QUEUES    ? GV_HEAP_SMALL_ROOM
+           : queue < GV_HEAP_REUSED_QUEUES ? GV_HEAP_LARGE_ROOM
+                                           : 1;
+}
+
+/* How many of the latest blocks of this size must not be used again yet. */
+__device__ static int64_t kept_of(uint64_t size) {
+    uint32_t power = heap_power_above(max(size, (uint64_t)HEAP_SMALLEST / 2));
+    return max((power <= HEAP_SMALL_POWER ? KEPT_SMALL_BYTES : KEPT_LARGE_BYTES) >> min(power, 31U),
+               1);
 }
 
 __device__ static Atomic64 *place_in(GvHeap *heap, uint32_t queue, uint64_t turn) {
-    uint32_t first =
-        2 * GV_HEAP_HELD - 2 * (GV_HEAP_HELD >> queue) + queue * !(GV_HEAP_HELD >> queue);
-    return (Atomic64 *)&heap->held[first + (turn & (room_in(queue) - 1))];
+    uint32_t small = min(queue, GV_HEAP_SMALL_QUEUES);
+    return (Atomic64 *)heap->layout.places + small * GV_HEAP_SMALL_ROOM +
+           (queue - small) * GV_HEAP_LARGE_ROOM + (turn & (room_in(queue) - 1));
 }
 
 __device__ static volatile GvHeapBlock *record_of(const GvHeap *heap, uint32_t level, uint64_t lo) {
@@ -39,57 +53,72 @@ __device__ static volatile GvHeapBlock *record_of(const GvHeap *heap, uint32_t l
 __device__ static void release(GvHeap *heap, uint64_t held) {
     uint64_t lo = held & ~(uint64_t)LEVEL_MASK;
     volatile GvHeapBlock *record = record_of(heap, held & LEVEL_MASK, lo);
+    uint64_t bytes = heap_real_size(record->size);
     record->state = GV_HEAP_UNSET;
     __threadfence();
     record->lo = 0;
     __threadfence();
     free((void *)lo);
+    atomicAdd((Atomic64 *)&heap->held_bytes, -bytes);
 }
 
 /* False if it was empty. Threads that come together share the work. */
 __device__ static bool empty_quarantine(GvHeap *heap) {
-    volatile uint64_t *is_holding = &heap->is_holding;
-    uint64_t seen = *is_holding;
-    if (!seen)
+    if (!*(volatile uint64_t *)&heap->held_bytes)
         return false;
 #pragma unroll 1
-    for (uint32_t i = sizeof heap->held / sizeof *heap->held; i-- > 0;) {
-        uint64_t held = ((volatile uint64_t *)heap->held)[i];
-        if (held && (held = atomicExch((Atomic64 *)&heap->held[i], 0)))
-            release(heap, held);
+    for (uint32_t queue = GV_HEAP_QUEUES; queue-- > 0;) {
+        volatile GvHeapQueue *ends = &heap->queues[queue];
+        uint64_t tail = ends->tail;
+#pragma unroll 1
+        for (uint64_t turn = 0; turn < min(tail, (uint64_t)room_in(queue)); turn++) {
+            Atomic64 *place = place_in(heap, queue, turn);
+            uint64_t held = *(volatile Atomic64 *)place ? atomicExch(place, 0) : 0;
+            if (held)
+                release(heap, held);
+        }
+        atomicMax((Atomic64 *)&ends->head, tail);
     }
-    atomicCAS((Atomic64 *)is_holding, seen, 0);
     return true;
 }
 
-__device__ static void hold(GvHeap *heap, uint64_t lo, uint64_t size) {
-    uint32_t queue = queue_for(size);
-    GvHeapQueue *ends = &heap->queues[queue];
-    uint64_t turn = atomicAdd((Atomic64 *)&ends->tail, 1);
-    uint64_t oldest = atomicExch(place_in(heap, queue, turn), lo | level_of(size));
-    __threadfence();
-    *(volatile uint64_t *)&heap->is_holding = turn * GV_HEAP_QUEUES + queue + 1;
-    if (!oldest)
-        return;
-    if (turn >= room_in(queue))
-        atomicMax((Atomic64 *)&ends->head, turn - room_in(queue) + 1);
-    release(heap, oldest);
-}
-
-/* The oldest block of a queue that is long enough, or NULL. The driver's heap is far slower. A race
- * for the ends only leaves a block waiting longer. */
-__device__ static void *use_again(GvHeap *heap, uint64_t size) {
+/* The oldest block of a queue that is long enough, as it was held; or 0. A race for the ends only
+ * leaves a block waiting longer. */
+__device__ static uint64_t take_oldest(GvHeap *heap, uint64_t size) {
     uint32_t queue = queue_for(size);
     volatile GvHeapQueue *ends = &heap->queues[queue];
-    int64_t kept = room_in(queue) / KEPT_PART;
-    if (size > HEAP_LARGEST_ROUNDED || (int64_t)(ends->tail - ends->head) <= kept)
-        return NULL;
+    int64_t kept = kept_of(size);
+    if (queue >= GV_HEAP_REUSED_QUEUES || (int64_t)(ends->tail - ends->head) <= kept)
+        return 0;
     uint64_t turn = atomicAdd((Atomic64 *)&ends->head, 1);
     if ((int64_t)(ends->tail - turn) <= kept) {
         atomicAdd((Atomic64 *)&ends->head, ~0ULL);
-        return NULL;
+        return 0;
     }
-    return (void *)(atomicExch(place_in(heap, queue, turn), 0) & ~(uint64_t)LEVEL_MASK);
+    return atomicExch(place_in(heap, queue, turn), 0);
+}
+
+/* A block leaves if the queue is full, or all of them are over their budget. */
+__device__ static void hold(GvHeap *heap, uint64_t lo, uint64_t size) {
+    uint32_t queue = queue_for(size);
+    GvHeapQueue *ends = &heap->queues[queue];
+    uint64_t bytes = atomicAdd((Atomic64 *)&heap->held_bytes, heap_real_size(size));
+    uint64_t turn = atomicAdd((Atomic64 *)&ends->tail, 1);
+    uint64_t oldest = atomicExch(place_in(heap, queue, turn), lo | level_of(size));
+    if (oldest && turn >= room_in(queue))
+        atomicMax((Atomic64 *)&ends->head, turn - room_in(queue) + 1);
+    if (!oldest && bytes > heap->layout.budget)
+        oldest = take_oldest(heap, size);
+    if (oldest)
+        release(heap, oldest);
+}
+
+/* The driver's heap is far slower. */
+__device__ static void *use_again(GvHeap *heap, uint64_t size) {
+    uint64_t held = take_oldest(heap, size);
+    if (held)
+        atomicAdd((Atomic64 *)&heap->held_bytes, -heap_real_size(size));
+    return (void *)(held & ~(uint64_t)LEVEL_MASK);
 }
 
 __device__ static void widen(uint64_t *limit, uint64_t value) {

@@ -8,10 +8,11 @@
 
 enum { HEAP_REACH = 4 }; /* the most granules from a block's start to its last byte */
 
-/* Small blocks are rounded up, so that any in a queue can stand in for any other. */
+/* Blocks are rounded up, so that any in a queue can stand in for any other. */
 enum {
     HEAP_SMALLEST = (1 << GV_HEAP_GRANULE_SHIFT(0)) - GV_HEAP_ZONE,
-    HEAP_LARGEST_ROUNDED = 2048
+    HEAP_SMALL_POWER = 11,
+    HEAP_REUSED_POWER = 20,
 };
 
 __device__ static inline uint32_t heap_power_above(uint64_t size) {
@@ -20,10 +21,12 @@ __device__ static inline uint32_t heap_power_above(uint64_t size) {
 
 /* What is asked of the driver for a block. */
 __device__ static inline uint64_t heap_real_size(uint64_t size) {
-    return GV_HEAP_ZONE + (size <= HEAP_SMALLEST ? HEAP_SMALLEST
-                           : size <= HEAP_LARGEST_ROUNDED
-                               ? 1ULL << heap_power_above(size)
-                               : (size + GV_HEAP_ZONE - 1) / GV_HEAP_ZONE * GV_HEAP_ZONE);
+    if (size <= HEAP_SMALLEST)
+        return HEAP_SMALLEST + GV_HEAP_ZONE;
+    uint32_t power = heap_power_above(size);
+    uint64_t step =
+        power > HEAP_REUSED_POWER ? GV_HEAP_ZONE : 1U << (power - 3 * (power > HEAP_SMALL_POWER));
+    return ((size + step - 1) & -step) + GV_HEAP_ZONE;
 }
 
 __device__ static inline volatile GvHeapBlock *heap_record(const GvHeap *heap, uint32_t level,

@@ -316,6 +316,8 @@ CASES = [
         case("use_after_free_by_another_thread",
              in_heap("use-after-free", "", "write", range(0, 128, 4), 128, count=32)),
         case("use_after_free_and_reuse", in_heap("use-after-free", "touch_block", "write", 4)),
+        case("use_after_free_of_a_large_block",
+             in_heap("use-after-free", "touch_block", "write", 4, 5000)),
         case("block_freed_twice", in_heap("double-free", "free_block", None, 0)),
         case("free_of_a_blocks_middle", in_heap("invalid-free", "free_block", None, 16)),
         case("free_of_a_hosts_buffer", in_heap("invalid-free", "free_block", None, None, None)),
@@ -324,6 +326,8 @@ CASES = [
         case("overflow_by_machine_code", damage(2, space="heap"), **MIXED),
         case("many_threads_churn", uncompared=True),
         case("heap_limit_is_the_programs", alone=True),
+        case("blocks_of_every_size_are_used_again", alone=True, uncompared=True),
+        case("queues_make_room", alone=True),
     ),
     *section(
         "regions", POOLS,

@@ -1,6 +1,8 @@
 // malloc, free, new and delete in kernels.
 #include "harness.cuh"
 
+#include <algorithm>
+
 __global__ void index_block(int *out, int n, int at) {
     int *block = (int *)malloc(n * sizeof(int));
     for (int i = 0; i < n; i++)
@@ -178,6 +180,57 @@ CASE(many_threads_churn) {
     unsigned *sum = upload(std::vector<unsigned>(1));
     churn<<<64, 64>>>(sum);
     show(sum, 1);
+}
+
+// Each block is filled to its last byte, so one that stood in for a larger one would be overrun.
+__global__ void fill_every_size(unsigned *sum) {
+    unsigned seed = blockIdx.x * blockDim.x + threadIdx.x;
+    for (int round = 0; round < 60; round++) {
+        seed = seed * 1664525 + 1013904223;
+        int step = 1 << (seed >> 8) % 19,
+            n = max(step * int(4 + (seed >> 16) % 4) + int(seed >> 24) % 3 - 1, 1);
+        volatile unsigned char *block = new unsigned char[n];
+        for (int i = n - 1; i >= 0; i -= 1 + n / 64)
+            block[i] = seed;
+        for (int i = n - 1; i >= 0; i -= 1 + n / 64)
+            atomicAdd(sum, block[i]);
+        delete[] block;
+    }
+}
+
+CASE(blocks_of_every_size_are_used_again) {
+    CHECK(cudaDeviceSetLimit(cudaLimitMallocHeapSize, 128 << 20));
+    unsigned *sum = upload(std::vector<unsigned>(1));
+    fill_every_size<<<8, 8>>>(sum);
+    show(sum, 1);
+}
+
+// What waits in the queues of one size is given back when another needs the room.
+__global__ void fill_heap(int *failures, int **slots, int size) {
+    int **slot = &slots[blockIdx.x * blockDim.x + threadIdx.x];
+    if (size)
+        atomicAdd(failures, !(*slot = (int *)malloc(size)));
+    else
+        free(*slot);
+}
+
+CASE(queues_make_room) {
+    int *failures = upload(std::vector<int>(1)), **slots = upload(std::vector<int *>(16));
+    for (int size = 200000; size < 4000000; size += size / 8) {
+        int count = std::clamp(3000000 / size, 1, 16);
+        fill_heap<<<1, count>>>(failures, slots, size);
+        fill_heap<<<1, count>>>(failures, slots, 0);
+    }
+    REQUIRE(download(failures, 1)[0] == 0);
+}
+
+CASE(use_after_free_of_a_large_block) {
+    int **slot = new_block(5000);
+    free_block<<<1, 1>>>(slot, 0);
+    int **others = new_block(5000, 20);
+    touch_block<<<1, 1>>>(bad ? slot : others, 1);
+    free_block<<<1, 20>>>(others, 0);
+    finish();
 }
 
 __global__ void take_most(int *out, size_t size) {
