@@ -2,96 +2,32 @@
 """Times CUDA programs alone, under gpuvet and under compute-sanitizer, and prints Markdown."""
 
 import argparse
-import json
-import os
+import contextlib
 import shutil
-import signal
 import statistics
 import subprocess
 import sys
-import tempfile
-import threading
 import time
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests/cuda"))
 
 import cuda_runs
+from tools import DEEP, GPUVET, GUARD, NO_GPU, PEER, PLAIN, Bench, BenchError, NoGpuError, limited
 
-NO_GPU = 77
-TIME_LIMIT = 120
 SWEEP_LIMIT = 15
-PEER = "compute-sanitizer"
-PLAIN = "plain"
-GPUVET = "gpuvet"
-GUARD = "gpuvet --mode guard"
-DEEP = "gpuvet --mode deep"
-# The mode of each, and the levels at which its launches must count for a time to mean anything.
-MODES = {GPUVET: ("auto", {"inline"}), GUARD: ("guard", {"guard"}), DEEP: ("deep", {"deep"})}
 KERNEL_REPEATS = {PLAIN: 31, GPUVET: 31, GUARD: 31, DEEP: 3, PEER: 3}
 LAUNCH_BATCHES = {PLAIN: 1000, GPUVET: 1000, GUARD: 1000, PEER: 11}
 HEAP_REPEATS = {PLAIN: 9, GPUVET: 9, PEER: 1}
-TRAINING_STEPS = {PLAIN: 50, GPUVET: 50, PEER: 3}
+HEAP_PATTERNS = {
+    "churn": "small blocks, freed at once",
+    "kept": "small blocks, freed by a second kernel",
+    "large": "large blocks, freed by a second kernel",
+}
+TURNS = {PLAIN: 24, GPUVET: 24, PEER: 2}
+WARM_UP_STEPS, STEPS_PER_TURN = 5, 10
 PARTS = ["kernels", "launch", "memory", "heap", "buffers", "sweep", "pytorch"]
-
-
-class BenchError(Exception):
-    """A run failed, or its figures would not mean what the table says."""
-
-
-class NoGpuError(Exception):
-    """The programs found no device."""
-
-
-@dataclass
-class Bench:
-    """Runs the programs of one build under each of `tools`."""
-
-    build: Path
-    tools: list[str]
-    device: str = ""
-
-    def among(self, wanted: Iterable[str]) -> list[str]:
-        return [tool for tool in wanted if tool in self.tools]
-
-    def run(self, tool: str, program: str, *arguments: object) -> list[list[str]]:
-        """Returns the fields of each line of figures that the program printed."""
-        is_script = program.endswith(".py")
-        with tempfile.TemporaryDirectory() as folder:
-            report = Path(folder) / "report"
-            command: list[object] = []
-            if tool in MODES:
-                command += [self.build / "bin/gpuvet", "check", "--mode", MODES[tool][0]]
-                command += ["--json", report, "--"]
-            elif tool == PEER:
-                command += [PEER, "--error-exitcode", 1, "--log-file", report]
-                command += ["--report-api-errors", "no"] if is_script else []
-            if is_script:
-                command += [sys.executable, Path(__file__).with_name(program)]
-            else:
-                command += [self.build / "bench" / program]
-            result = cuda_runs.run([*command, *arguments], TIME_LIMIT)
-            if result.status == NO_GPU:
-                raise NoGpuError(result.stderr.strip())
-            if result.status != 0:
-                log = report.read_text() if tool == PEER and report.exists() else ""
-                raise BenchError(f"{program} ({tool}) failed: {result}\n{cuda_runs.brief(log, 30)}")
-            if tool in MODES:
-                levels = {"inline", "guard"} if is_script else MODES[tool][1]
-                require_levels(f"{program} ({tool})", json.loads(report.read_text()), levels)
-        first, *lines = result.stdout.splitlines()
-        self.device = first.removeprefix("device ")
-        return [line.split()[1:] for line in lines]
-
-
-def require_levels(run: str, report: dict[str, Any], levels: set[str]) -> None:
-    """A time counts only if every launch was checked in full."""
-    used = {level for level, launches in report["coverage"].items() if launches}
-    if not used <= levels or not report["clean"]:
-        raise BenchError(f"{run} was not checked in full: {report['coverage']} {report['notes']}")
 
 
 def print_table(title: str, heading: list[str], rows: list[list[str]]) -> None:
@@ -101,7 +37,7 @@ def print_table(title: str, heading: list[str], rows: list[list[str]]) -> None:
         print("| " + " | ".join(row) + " |", flush=True)
 
 
-def compare_times(title: str, runs: dict[str, list[list[str]]], exact: bool = True) -> None:
+def compare_times(title: str, runs: dict[str, list[list[str]]]) -> None:
     """Prints rows of a name, a time and a checksum as multiples of the plain time."""
     plain = runs.pop(PLAIN)
     ratios = {
@@ -124,7 +60,7 @@ def compare_times(title: str, runs: dict[str, list[list[str]]], exact: bool = Tr
         for row, base in zip(rows, plain, strict=True)
         if row[2] != base[2]
     ]
-    if changed and exact:
+    if changed:
         raise BenchError(f"results differ from a plain run's: {', '.join(changed)}")
 
 
@@ -139,29 +75,54 @@ def bench_kernels(bench: Bench, names: list[str]) -> None:
 
 
 def bench_heap(bench: Bench) -> None:
-    """Device time of malloc and free in a kernel. The peer may stop it with a false alarm."""
-    runs = {}
-    for tool in bench.among(HEAP_REPEATS):
-        try:
-            runs[tool] = bench.run(tool, "heap", HEAP_REPEATS[tool])
-        except BenchError as error:
-            if tool != PEER:
-                raise
-            print(f"bench: {PEER} is left out: {error}", file=sys.stderr)
-    compare_times(f"The device heap on {bench.device}", runs)
+    """Device time of malloc and free in kernels. The peer may stop one with a false alarm."""
+    for pattern, title in HEAP_PATTERNS.items():
+        runs = {}
+        for tool in bench.among(HEAP_REPEATS):
+            try:
+                runs[tool] = bench.run(tool, "heap", pattern, HEAP_REPEATS[tool])
+            except BenchError as error:
+                if tool != PEER:
+                    raise
+                print(f"bench: {PEER} is left out: {error}", file=sys.stderr)
+        compare_times(f"The device heap on {bench.device}: {title}", runs)
+
+
+def take_turns(bench: Bench) -> dict[str, list[list[str]]]:
+    """Each tool's answer for each turn. The peer is slow, and takes only the first few."""
+    with contextlib.ExitStack() as stack:
+        asks = {
+            tool: stack.enter_context(bench.talk(tool, "transformer.py"))
+            for tool in bench.among(TURNS)
+        }
+        for ask in asks.values():
+            ask(WARM_UP_STEPS)
+        answers: dict[str, list[list[str]]] = {tool: [] for tool in asks}
+        for turn in range(TURNS[PLAIN]):
+            for tool in list(asks)[:: -1 if turn % 2 else 1]:
+                if turn < TURNS[tool]:
+                    answers[tool].append(asks[tool](STEPS_PER_TURN))
+    return answers
 
 
 def bench_pytorch(bench: Bench) -> None:
-    """Wall time of a training step. The loss depends on the number of steps."""
+    """Wall time of a training step. A host's speed drifts, so the runs take short turns."""
     try:
-        runs = {
-            tool: bench.run(tool, "transformer.py", TRAINING_STEPS[tool])
-            for tool in bench.among(TRAINING_STEPS)
-        }
+        answers = take_turns(bench)
     except NoGpuError as error:
         print(f"bench: PyTorch is left out: {error}", file=sys.stderr)
         return
-    compare_times(f"A PyTorch training step on {bench.device}", runs, exact=False)
+    rows = []
+    for tool, turns in answers.items():
+        pairs = zip(turns, answers[PLAIN], strict=False)
+        ratios = [float(own[0]) / float(plain[0]) for own, plain in pairs]
+        low, middle, high = statistics.quantiles(ratios, method="inclusive")
+        took = statistics.median(float(turn[0]) for turn in turns)
+        rows.append([tool, f"{took:.1f}", f"{middle:.2f}", f"{low:.2f} to {high:.2f}"])
+    heading = ["Run", "Step (ms)", "Times plain", "Middle half of the turns"]
+    print_table(f"A PyTorch training step on {bench.device}", heading, rows)
+    if [loss for _, loss in answers[GPUVET]] != [loss for _, loss in answers[PLAIN]]:
+        raise BenchError("the losses under gpuvet differ from a plain run's")
 
 
 def bench_buffers(bench: Bench) -> None:
@@ -178,18 +139,18 @@ def bench_sweep(bench: Bench) -> None:
     command = [bench.build / "bin/gpuvet", "check", "--mode", "guard", "--"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     times: dict[str, list[float]] = {"damaged": [], "gpuvet: out-of-bounds": []}
-    with cuda_runs.started([*command, bench.build / "bench/damage"], **pipes) as process:
+    with (
+        cuda_runs.started([*command, bench.build / "bench/damage"], **pipes) as process,
+        limited(process, SWEEP_LIMIT),
+    ):
         assert process.stdin
         assert process.stdout
-        limit = threading.Timer(SWEEP_LIMIT, os.killpg, [process.pid, signal.SIGKILL])
-        limit.start()
         for line in process.stdout:
             for start, moments in times.items():
                 if line.startswith(start):
                     moments.append(time.monotonic())
             if line.startswith("gpuvet: out-of-bounds"):
                 print(file=process.stdin, flush=True)
-        limit.cancel()
         if process.wait() == NO_GPU:
             raise NoGpuError("the program found no device")
         if process.returncode != cuda_runs.FINDING:

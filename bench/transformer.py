@@ -1,21 +1,22 @@
 """Times a training step of a four-layer transformer in PyTorch.
 
-usage: transformer.py STEPS
+For each number on standard input, it takes that many steps, and prints their median time in
+milliseconds and the last loss.
 """
 
 import importlib
 import statistics
 import sys
 import time
+from collections.abc import Callable
 from typing import Any
 
 SKIPPED = 77
-WARM_UP = 5
 BATCH, LENGTH, WIDTH, HEADS, LAYERS, WORDS = 16, 128, 512, 8, 4, 1000
 
 
-def measure(torch: Any, steps: int) -> tuple[float, float]:
-    """The median time of a step in milliseconds, and the last loss."""
+def make_step(torch: Any) -> Callable[[], tuple[float, float]]:
+    """A function that takes a step, and returns its time in milliseconds and its loss."""
     nn = torch.nn
     torch.manual_seed(0)
     # The fused attention kernels add in any order, so the loss would differ from run to run.
@@ -29,31 +30,33 @@ def measure(torch: Any, steps: int) -> tuple[float, float]:
     optimiser = torch.optim.AdamW(model.parameters(), lr=1e-4)
     inputs = torch.randn(BATCH, LENGTH, WIDTH).cuda()
     targets = torch.randint(WORDS, (BATCH * LENGTH,)).cuda()
-    times, last = [], 0.0
-    for _ in range(WARM_UP + steps):
+
+    def step() -> tuple[float, float]:
         start = time.perf_counter()
         optimiser.zero_grad()
         loss = nn.functional.cross_entropy(model(inputs).flatten(0, 1), targets)
         loss.backward()
         optimiser.step()
-        last = loss.item()  # waits for the whole step
-        times.append(time.perf_counter() - start)
-    return 1000 * statistics.median(times[WARM_UP:]), last
+        value = loss.item()  # waits for the whole step
+        return 1000 * (time.perf_counter() - start), value
+
+    return step
 
 
 def main() -> int:
-    if len(sys.argv) != 2 or not sys.argv[1].isdecimal() or int(sys.argv[1]) < 1:
-        print("usage: transformer.py STEPS", file=sys.stderr)
-        return 2
     try:
         torch = importlib.import_module("torch")
-    except ImportError:
+    except ImportError as error:
+        print(error, file=sys.stderr)
         return SKIPPED
     if not torch.cuda.is_available():
+        print("PyTorch finds no GPU", file=sys.stderr)
         return SKIPPED
-    print("device", torch.cuda.get_device_name())
-    milliseconds, loss = measure(torch, int(sys.argv[1]))
-    print(f"step transformer {milliseconds:.3f} {loss.hex()}")
+    step = make_step(torch)
+    print("device", torch.cuda.get_device_name(), flush=True)
+    for line in sys.stdin:
+        times, losses = zip(*(step() for _ in range(int(line))), strict=True)
+        print(f"{statistics.median(times):.3f} {losses[-1].hex()}", flush=True)
     return 0
 
 

@@ -1,0 +1,130 @@
+"""Runs a benchmark's program alone or under a checker, and makes sure that its figures count."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cuda_runs
+
+NO_GPU = 77
+TIME_LIMIT = 120
+PEER = "compute-sanitizer"
+PLAIN = "plain"
+GPUVET = "gpuvet"
+GUARD = "gpuvet --mode guard"
+DEEP = "gpuvet --mode deep"
+# The mode of each, and the levels at which its launches must count for a time to mean anything.
+MODES = {GPUVET: ("auto", {"inline"}), GUARD: ("guard", {"guard"}), DEEP: ("deep", {"deep"})}
+
+
+class BenchError(Exception):
+    """A run failed, or its figures would not mean what the table says."""
+
+
+class NoGpuError(Exception):
+    """The programs found no device."""
+
+
+@dataclass
+class Bench:
+    """Runs the programs of one build under each of `tools`."""
+
+    build: Path
+    tools: list[str]
+    device: str = ""
+
+    def among(self, wanted: Iterable[str]) -> list[str]:
+        return [tool for tool in wanted if tool in self.tools]
+
+    def command(self, tool: str, program: str, report: Path) -> list[object]:
+        """The start of a command line, with which the tool writes its verdict to `report`."""
+        is_script = program.endswith(".py")
+        command: list[object] = []
+        if tool in MODES:
+            command += [self.build / "bin/gpuvet", "check", "--mode", MODES[tool][0]]
+            command += ["--json", report, "--"]
+        elif tool == PEER:
+            command += [PEER, "--error-exitcode", 1, "--log-file", report]
+            command += ["--report-api-errors", "no"] if is_script else []
+        if is_script:
+            return [*command, sys.executable, Path(__file__).with_name(program)]
+        return [*command, self.build / "bench" / program]
+
+    def run(self, tool: str, program: str, *arguments: object) -> list[list[str]]:
+        """Returns the fields of each line of figures that the program printed."""
+        with tempfile.TemporaryDirectory() as folder:
+            report = Path(folder) / "report"
+            result = cuda_runs.run([*self.command(tool, program, report), *arguments], TIME_LIMIT)
+            require_success(tool, program, result, report)
+        first, *lines = result.stdout.splitlines()
+        self.device = first.removeprefix("device ")
+        return [line.split()[1:] for line in lines]
+
+    @contextlib.contextmanager
+    def talk(self, tool: str, program: str) -> Iterator[Callable[[int], list[str]]]:
+        """Starts a program that answers each number on its input with a line of figures."""
+        with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as errors:
+            report = Path(folder) / "report"
+            command = self.command(tool, program, report)
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": errors}
+            with cuda_runs.started(command, **pipes) as process, limited(process, TIME_LIMIT):
+
+                def finish() -> None:
+                    process.communicate()
+                    errors.seek(0)
+                    result = cuda_runs.Run([program], process.returncode, "", errors.read())
+                    require_success(tool, program, result, report)
+
+                def ask(number: int) -> list[str]:
+                    assert process.stdin
+                    assert process.stdout
+                    with contextlib.suppress(BrokenPipeError):
+                        os.write(process.stdin.fileno(), b"%d\n" % number)
+                    for line in process.stdout:
+                        if not line.startswith("device "):
+                            return line.split()
+                        self.device = line.removeprefix("device ").strip()
+                    finish()
+                    raise BenchError(f"{program} ({tool}) ended too soon")
+
+                yield ask
+                finish()
+
+
+@contextlib.contextmanager
+def limited(process: "subprocess.Popen[str]", seconds: float) -> Iterator[None]:
+    """Ends a process that takes too long."""
+    limit = threading.Timer(seconds, os.killpg, [process.pid, signal.SIGKILL])
+    limit.start()
+    try:
+        yield
+    finally:
+        limit.cancel()
+
+
+def require_success(tool: str, program: str, result: cuda_runs.Run, report: Path) -> None:
+    """Raises an error unless the run's figures count."""
+    if result.status == NO_GPU:
+        raise NoGpuError(result.stderr.strip())
+    if result.status != 0:
+        log = report.read_text() if tool == PEER and report.exists() else ""
+        raise BenchError(f"{program} ({tool}) failed: {result}\n{cuda_runs.brief(log, 30)}")
+    if tool in MODES:
+        levels = {"inline", "guard"} if program.endswith(".py") else MODES[tool][1]
+        require_levels(f"{program} ({tool})", json.loads(report.read_text()), levels)
+
+
+def require_levels(run: str, report: dict[str, Any], levels: set[str]) -> None:
+    """A time counts only if every launch was checked in full."""
+    used = {level for level, launches in report["coverage"].items() if launches}
+    if not used <= levels or not report["clean"]:
+        raise BenchError(f"{run} was not checked in full: {report['coverage']} {report['notes']}")
