@@ -21,4 +21,12 @@ static inline bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/* The program runs between two calls and empties the caches, so what the next call is sure to write
+ * is fetched meanwhile. The address need not be valid. */
+static inline void fetch_ahead(const void *start, size_t size) {
+    enum { LINE = 64 };
+    for (size_t at = 0; at < size; at += LINE)
+        __builtin_prefetch((const void *)((uintptr_t)start + at), 1, 2);
+}
+
 #endif

@@ -1,7 +1,7 @@
 /* Builds the hidden argument, and keeps the latest launches in a ring. */
 #include "cuda/arguments.h"
 
-enum { RECENT = 1 << 14, SEARCHED_BYTES = 256, SMALL_STRUCT = 64 };
+enum { RECENT = 1 << 14, SEARCHED_BYTES = 256, SMALL_STRUCT = 64, USUAL_USES = 24 };
 
 static Recent recent[RECENT];
 
@@ -54,7 +54,8 @@ static bool may_be_pointer(uint64_t word) {
 bool arguments_find_uses(Uses *out, const CudaKernel *kernel, void **list, void **extra,
                          bool for_later) {
     Span packed;
-    if ((!kernel->parameters && !kernel->rewritten) || !is_given(kernel, list, extra, &packed))
+    if ((!kernel->parameters && !kernel->rewritten) || !is_given(kernel, list, extra, &packed) ||
+        (!for_later && !vec_reserve(out, USUAL_USES)))
         return false;
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
         Span given = given_for(&kernel->parameters[i], i, list, packed);
@@ -184,6 +185,7 @@ void arguments_record(const Launch *launch, const CudaKernel *kernel, const Held
     entry->is_left_out = is_left_out;
     entry->held = held ? *held : (HeldPointers){0};
     __atomic_store_n(&entry->index, launch->index, __ATOMIC_RELEASE);
+    fetch_ahead(entry + 1, 2 * sizeof *entry);
 }
 
 bool arguments_recall(uint64_t index, Recent *out) {

@@ -8,7 +8,6 @@
 #include "cuda/reports.h"
 #include "cuda/teardown.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -16,7 +15,6 @@ enum { SALTS = (1 << (64 - GV_STAMP_SALT_SHIFT)) - 1, STACK_FACTOR = 4 };
 
 static _Atomic(Context *) all;
 static atomic_bool failed;
-static pthread_mutex_t events_lock = PTHREAD_MUTEX_INITIALIZER;
 
 Context *context_first(void) {
     return all;
@@ -218,28 +216,6 @@ void context_release(Context *context) {
     guard_forget(context);
     table_drop_copy(context->table);
     context->taken = false;
-}
-
-CUevent context_take_event(Context *context) {
-    pthread_mutex_lock(&events_lock);
-    CUevent event = context->event_count ? context->events[--context->event_count] : NULL;
-    pthread_mutex_unlock(&events_lock);
-    if (event)
-        return event;
-    Aside aside = driver_step_aside(context->handle);
-    CUresult result = driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
-    driver_step_back(aside);
-    return result ? NULL : event;
-}
-
-void context_keep_event(Context *context, CUevent event) {
-    pthread_mutex_lock(&events_lock);
-    bool has_room = context->event_count < KEPT_EVENTS;
-    if (has_room)
-        context->events[context->event_count++] = event;
-    pthread_mutex_unlock(&events_lock);
-    if (!has_room)
-        driver.cuEventDestroy_v2(event);
 }
 
 /* Salts repeat, so the caches are emptied twice in each cycle. */

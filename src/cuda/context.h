@@ -48,7 +48,10 @@ typedef struct Context {
     _Atomic uint32_t launch_words, graph_words; /* how many have been handed out */
     atomic_bool word_is_set[GV_LAUNCH_WORDS], word_is_taken[GV_GRAPH_WORDS];
     Collected collected[GV_REPORTS];
-    size_t event_count; /* that are kept for use again */
+    /* See marks.c. */
+    _Atomic(CUevent) legacy_event;
+    _Atomic uint64_t legacy_marks, recorded_marks;
+    size_t event_count;
     CUevent events[KEPT_EVENTS];
 } Context;
 
@@ -72,10 +75,6 @@ void context_release(Context *context);
 uint64_t context_salt(Context *context, uint64_t epoch);
 /* Copies on the agent's own stream, and waits for that alone. */
 CUresult context_copy(Context *context, CUdeviceptr to, CUdeviceptr from, size_t size);
-
-/* An event without timing, or NULL. It is kept for the next such call, or destroyed. */
-CUevent context_take_event(Context *context);
-void context_keep_event(Context *context, CUevent event);
 
 /* Threads that change one of its limits take turns. */
 void context_lock_limits(Context *context);

@@ -72,7 +72,8 @@ const char *driver_error_name(CUresult result) {
 
 bool driver_is_capturing(CUstream stream) {
     CUstreamCaptureStatus status;
-    return !driver.cuStreamIsCapturing(stream, &status) && status != CU_STREAM_CAPTURE_STATUS_NONE;
+    return !driver_is_legacy(stream) && !driver.cuStreamIsCapturing(stream, &status) &&
+           status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 uint64_t driver_stream_id(CUstream stream) {

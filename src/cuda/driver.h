@@ -30,6 +30,10 @@ static inline CUstream driver_own_stream(CUstream stream) {
     return stream ? stream : CU_STREAM_PER_THREAD;
 }
 
+static inline bool driver_is_legacy(CUstream stream) {
+    return !stream || stream == CU_STREAM_LEGACY;
+}
+
 bool driver_is_capturing(CUstream stream);
 uint64_t driver_stream_id(CUstream stream);
 

@@ -28,6 +28,10 @@ void green_created(void *green, CUdevice device) {
         model_note(NOTE_LOSS, 1, "gpuvet ran out of host memory, and lost track of a context");
 }
 
+bool green_any(void) {
+    return any;
+}
+
 CUcontext green_whole(CUcontext handle) {
     if (!any)
         return handle;

@@ -6,6 +6,8 @@
 #include "cuda/driver.h"
 
 void green_created(void *green, CUdevice device);
+/* Whether there has ever been one. */
+bool green_any(void);
 /* The primary context's handle for a green one's, and any other as it is. */
 CUcontext green_whole(CUcontext handle);
 /* Before it is destroyed. False if it is not known. */

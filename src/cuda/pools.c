@@ -1,5 +1,5 @@
-/* Stream-ordered memory. A freed block waits in the quarantine with an event that marks its free's
- * place in the stream, and goes back to its pool only behind that event. */
+/* Stream-ordered memory. A freed block waits in the quarantine with a mark of its free's place in
+ * the stream, and goes back to its pool only behind that mark. */
 #include "cuda/memory.h"
 
 #include "cuda/launch.h"
@@ -9,7 +9,8 @@
 
 enum { LINGERING_PAUSES = 5000 };
 
-/* Blocks that are to go back, but that a check on another stream may still read. */
+/* Blocks that are to go back, but that a check on another stream may still read, or whose mark has
+ * no event yet. */
 static _Atomic(Held *) lingering;
 /* A peer that imports a pointer from a pool gets the real base. */
 static atomic_bool pools_are_shared;
@@ -41,18 +42,22 @@ static void linger(Held *held) {
 }
 
 /* The stream that is freeing can use the block again soonest, but must not be made to wait. False
- * if the guard is not done with it. */
+ * if it must linger. */
 static bool return_to_pool(const Held *held) {
-    const Context *context = held->context;
+    Context *context = held->context;
+    CUevent event = marks_event(context, held->mark);
+    bool is_freeing = freeing.context == context;
+    bool in_order = is_freeing && freeing.stream_id == held->stream_id;
+    if (!in_order && !event)
+        return false;
     Aside aside = driver_step_aside(context->handle);
-    bool in_order = freeing.context == context &&
-                    (freeing.stream_id == held->stream_id || !driver.cuEventQuery(held->event));
+    in_order = in_order || (is_freeing && !driver.cuEventQuery(event));
     bool is_busy = guard_is_busy(held->buffer.id, in_order ? freeing.stream_id : UINT64_MAX);
     if (!is_busy && !in_order)
-        driver.cuStreamWaitEvent(context->stream, held->event, 0);
+        driver.cuStreamWaitEvent(context->stream, event, 0);
     if (!is_busy) {
         give_back(memory_block(&held->buffer), in_order ? freeing.stream : context->stream);
-        driver.cuEventDestroy_v2(held->event);
+        marks_drop(context, held->mark);
     }
     driver_step_back(aside);
     return !is_busy;
@@ -95,6 +100,13 @@ static void leave_quarantine(const Buffer *buffer, void *data) {
 }
 
 void pools_trim(void) {
+    for (Context *context = context_first(); context; context = context->next) {
+        if (context_pin(context, context->serial)) {
+            marks_settle(context);
+            context_unpin(context);
+        }
+    }
+    release_lingering();
     release_all(spares_drain());
 }
 
@@ -105,8 +117,8 @@ void pools_changing(void) {
 
 /* For a block that does not go back to its pool. */
 static void discard(Held *held) {
-    if (held && held->event)
-        context_keep_event(held->context, held->event);
+    if (held)
+        marks_drop(held->context, held->mark);
     free(held);
 }
 
@@ -172,11 +184,10 @@ static Held *mark_place(CUstream stream) {
     Held *held = context && !driver_is_capturing(stream) ? calloc(1, sizeof *held) : NULL;
     if (!held)
         return NULL;
-    *held = (Held){context, context->serial, driver_stream_id(stream),
-                   .event = context_take_event(context)};
-    if (held->event && !driver.cuEventRecord(held->event, stream))
+    *held = (Held){context, context->serial, .stream_id = driver_stream_id(stream)};
+    if (marks_set(context, stream, &held->mark))
         return held;
-    discard(held);
+    free(held);
     return NULL;
 }
 

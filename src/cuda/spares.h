@@ -4,12 +4,13 @@
 #define GPUVET_CUDA_SPARES_H
 
 #include "cuda/guard/guard.h"
+#include "cuda/marks.h"
 
 /* A block that the program has freed in a stream. */
 typedef struct Held {
     Context *context;
     uint64_t serial, stream_id;
-    CUevent event; /* marks its free's place in the stream */
+    Mark mark; /* of its free */
     Canaries canaries;
     Buffer buffer;              /* once it has left the quarantine */
     struct Held *next;          /* in a list of the caller's, or among the spares of its size */

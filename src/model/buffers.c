@@ -81,6 +81,7 @@ static void forget(Entry *entry) {
         if (*shortcut_for(entry->buffer.base) == entry)
             *shortcut_for(entry->buffer.base) = NULL;
         forgotten[all.forgotten_count++ % RECALLED] = entry->buffer;
+        fetch_ahead(&forgotten[all.forgotten_count % RECALLED], 2 * sizeof(Buffer));
     }
     tell(BUFFER_FORGOTTEN, &entry->buffer);
     free(entry);

@@ -1,10 +1,11 @@
 /* A treap whose priorities are hashes of the keys. */
 #include "model/tree.h"
 
-#include "base/map.h"
+#include <stddef.h>
 
 static uint64_t priority(const TreeNode *node) {
-    return hash_bytes(&node->key, sizeof node->key, 0);
+    uint64_t mixed = node->key * 0x9e3779b97f4a7c15U;
+    return (mixed ^ mixed >> 32) * 0xd6e8feb86659fd93U;
 }
 
 static TreeNode **toward(TreeNode *from, uint64_t key) {

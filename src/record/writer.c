@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 /* A lane's chunks double from the first size to the usual one, so that short runs stay small. */
-enum { CHUNK_FIRST = 16 << 10, CHUNK_USUAL = 256 << 10, TAIL_MAX = CHUNK_MAX / 2 };
+enum { CHUNK_FIRST = 16 << 10, CHUNK_USUAL = 256 << 10, TAIL_MAX = CHUNK_MAX / 2, AHEAD = 192 };
 
 typedef struct Lane {
     ChunkHeader *chunk;
@@ -202,6 +202,7 @@ static void publish(Lane *lane, const Pending *record) {
         memcpy(at + sizeof *header + header->body_size, record->tail, header->tail_size);
     lane->used += (uint32_t)layout_record_size(header);
     atomic_store_explicit(&lane->chunk->state, lane->used, memory_order_release);
+    fetch_ahead((char *)lane->chunk + lane->used, AHEAD);
 }
 
 static void append_locked(Lane *lane, const Pending *record) {

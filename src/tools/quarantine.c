@@ -88,6 +88,7 @@ static void admit(Block *block, Queue *leaving) {
         push(leaving, pop(queue));
     push(queue, block);
     held.bytes = held.bytes - leaving->bytes + size;
+    fetch_ahead(queue->oldest, sizeof *block);
 }
 
 void quarantine_hold(const Buffer *buffer, QuarantineRelease *release, void *data) {

@@ -354,6 +354,7 @@ CASES = [
         case("free_overtakes_launch", poisoned(3)),
         case("block_used_again", damage(200, 8 * MILLION)),
         case("churn_on_two_streams", uncompared=True),
+        case("churn_beside_the_legacy_stream", uncompared=True),
         case("third_kernel_of_a_graph", damage(3, count=2)),
         case("graph_updated", damage(7)),
         case("graph_node_given_another_buffer", damage(2)),

@@ -108,8 +108,8 @@ def test_errno_is_kept(run, tmp_path):
     assert_checked(run("errno_kept", env={"GPUVET_CACHE_DIR": tmp_path}), 1)
 
 
-def test_launch_makes_three_calls_beside_the_programs(run):
-    assert column(run("calls_per_launch"), "calls", "count") == ["4"]
+def test_launch_in_the_legacy_stream_makes_two_calls_beside_the_programs(run):
+    assert column(run("calls_per_launch"), "calls", "count") == ["3"]
 
 
 def test_failed_call_is_named_as_the_program_wrote_it(run):
@@ -325,6 +325,10 @@ def test_allocation_goes_without_zones_sooner_than_fail(run):
 @pytest.mark.parametrize("kind", KINDS)
 def test_free_waits_as_it_would_though_the_block_stays(run, kind):
     assert_quiet(run(f"free_waits {kind}"))
+
+
+def test_frees_in_the_legacy_stream_share_events_and_still_give_their_memory_back(run):
+    assert_quiet(run("legacy_frees_share_events"))
 
 
 @pytest.mark.parametrize("kind", ["device", "stream-ordered"])

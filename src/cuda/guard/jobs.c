@@ -1,7 +1,7 @@
 /* Runs the guard's kernel, and keeps the blocks of its tasks from going away until they end. */
 #include "cuda/guard/state.h"
 
-enum { WARP = 32, MOST_THREADS = 1024, BYTES_PER_THREAD = 32, SWEEP_THREADS = 64, IDLE_JOBS = 256 };
+enum { WARP = 32, MOST_THREADS = 1024, BYTES_PER_THREAD = 32, SWEEP_THREADS = 64, IDLE_JOBS = 32 };
 
 extern const char zones_image[];
 
@@ -83,6 +83,16 @@ static Job *take(Guarding *guarding) {
     return job;
 }
 
+/* Serials wrap, so a flag that has long been unused could pass for a later one. */
+static void renew_flags(const Context *context, Job *job) {
+    uint32_t serial = job->given.done.serial;
+    if (serial - job->renewed_at < UINT32_MAX / 4)
+        return;
+    job->renewed_at = serial;
+    for (unsigned i = 0; i < GV_TASKS; i++)
+        flags_of(context, job)[i] = serial - 1;
+}
+
 bool jobs_reserve(Batch *batch, unsigned count) {
     if (batch->last && batch->last->count + count <= GV_TASKS)
         return true;
@@ -102,6 +112,8 @@ bool jobs_reserve(Batch *batch, unsigned count) {
     job->given.state = context->state;
     job->given.channel = context->channel_on_device;
     job->given.done = (GvGate){(uint32_t)(job - guarding->jobs) * GV_TASKS, ++guarding->serial};
+    renew_flags(context, job);
+    fetch_ahead(guarding->spare, offsetof(Job, given.tasks[GV_FEW_TASKS]));
     link_clear(&job->link);
     link_append(&guarding->pending, &job->link);
     *(batch->last ? &batch->last->next : &batch->first) = job;
@@ -119,8 +131,6 @@ GvGate jobs_add(Batch *batch, Block *block, GvTask task) {
         block->pins++;
         block->unsubmitted++;
     }
-    /* Serials wrap, so a flag that has long been unused could pass for a later one. */
-    flags_of(batch->context, job)[job->count] = job->given.done.serial - 1;
     job->blocks[job->count] = block;
     job->given.tasks[job->count] = task;
     return (GvGate){job->given.done.flag + job->count++, job->given.done.serial};

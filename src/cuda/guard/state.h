@@ -43,12 +43,13 @@ typedef struct {
 struct Job {
     Job *next;
     Link link; /* among the pending ones */
-    GvJob given;
-    Block *blocks[GV_TASKS];
     unsigned count;
+    uint32_t renewed_at; /* the serial with which its flags were last reset */
     uint64_t stream;
     InFlight launches; /* that it follows; zero for other jobs */
     bool is_submitted, is_sweep, is_old;
+    Block *blocks[GV_TASKS];
+    GvJob given;
 };
 
 typedef struct Guarding {

@@ -162,8 +162,8 @@ CASE(free_overtakes_launch) {
 }
 
 // Blocks leave the quarantine and are used again, while old addresses linger in a struct.
-CASE(churn_on_two_streams) {
-    cudaStream_t streams[] = {new_stream(), new_stream()};
+static void churn_beside(cudaStream_t other) {
+    cudaStream_t streams[] = {new_stream(), other};
     float *sums[] = {buffer(), buffer()};
     Wide wide = {};
     for (int i = 0; i < 600; i++) {
@@ -178,6 +178,14 @@ CASE(churn_on_two_streams) {
     }
     show(sums[0]);
     show(sums[1]);
+}
+
+CASE(churn_on_two_streams) {
+    churn_beside(new_stream());
+}
+
+CASE(churn_beside_the_legacy_stream) {
+    churn_beside(cudaStreamLegacy);
 }
 
 // By the last rounds, each buffer is in a block that an earlier one had.

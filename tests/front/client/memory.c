@@ -288,18 +288,34 @@ CASE(addresses_taken_during_their_free) {
 }
 
 static CUdeviceptr contested;
+static CUstream contested_in;
 
 static void free_contested(void) {
     use_device(0);
-    CU(cuMemFreeAsync, bad ? contested : allocate(BYTES), NULL);
+    CU(cuMemFreeAsync, bad ? contested : allocate(BYTES), contested_in);
 }
 
 /* The other thread frees the buffer after this one has found it live. */
 CASE(frees_race) {
-    CU(cuMemAllocAsync, &contested, BYTES, NULL);
+    contested_in = new_stream();
+    CU(cuMemAllocAsync, &contested, BYTES, contested_in);
     race("cuEventRecord", false, free_contested);
-    REFUSED_IF_BAD(TRY(cuMemFreeAsync, contested, NULL));
+    REFUSED_IF_BAD(TRY(cuMemFreeAsync, contested, contested_in));
     finish_race();
-    CU(cuMemFreeAsync, allocate(BYTES), NULL);
+    CU(cuMemFreeAsync, allocate(BYTES), contested_in);
     REQUIRE(fake->events == 3U - bad); /* one for each block that is held */
+}
+
+/* The last three frees have no event yet when their memory is needed. */
+CASE(legacy_frees_share_events) {
+    CUdeviceptr data;
+    CU(cuMemFree, allocate(1));
+    fake->capacity = fake->used[0] + 100 * (size_t)MEBIBYTE;
+    for (int i = 0; i < 83; i++) {
+        CU(cuMemAllocAsync, &data, MEBIBYTE, NULL);
+        CU(cuMemFreeAsync, data, NULL);
+    }
+    REQUIRE(fake->recorded == 10);
+    CU(cuMemFree, allocate(99 * (size_t)MEBIBYTE));
+    REQUIRE(fake->recorded > 10);
 }

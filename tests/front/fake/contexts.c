@@ -217,6 +217,7 @@ API(cuEventRecord, (CUevent event, CUstream stream), {
     REFUSE(object_of(event, EVENT)->context != context_of(stream), CUDA_ERROR_INVALID_HANDLE);
     if (capture_of(stream))
         misuse("an event is added to a capture");
+    fake.recorded++;
 })
 API(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags),
     { REFUSE(flags || !context_of(stream) || !object_of(event, EVENT), CUDA_ERROR_INVALID_VALUE); })

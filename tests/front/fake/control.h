@@ -20,7 +20,7 @@ typedef struct {
 
     /* For the client to read. */
     size_t used[FAKE_DEVICES];
-    unsigned long calls, waits, streams, events, tasks;
+    unsigned long calls, waits, streams, events, recorded, tasks;
 } FakeControl;
 
 #endif
