@@ -8,7 +8,7 @@
 
 enum {
     GROWTH = 3, /* the smallest blocks take four times the room with their red zones */
-    HELD_BYTES = 28 << 20,
+    HELD_BYTES = 12 << 20,
     MOST_GRANULES = 1 << 22,
     FEWEST_GRANULES = 8,
     READ_AT_ONCE = 1 << 16,

@@ -14,7 +14,7 @@ __device__ static uint32_t level_of(uint64_t size) {
     return (63 - __clzll((long long)heap_real_size(size)) - GV_HEAP_GRANULE_SHIFT(0)) / 2;
 }
 
-enum { LEVEL_MASK = 15, KEPT_SMALL_BYTES = 128 << 10, KEPT_LARGE_BYTES = 512 << 10 };
+enum { LEVEL_MASK = 15, KEPT_SMALL_BYTES = 128 << 10, KEPT_LARGE_BYTES = 256 << 10 };
 
 __device__ static uint32_t queue_for(uint64_t size) {
     uint32_t power = heap_power_above(size);
