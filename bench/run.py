@@ -3,6 +3,7 @@
 
 import argparse
 import contextlib
+import itertools
 import shutil
 import statistics
 import subprocess
@@ -14,6 +15,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests/cuda"))
 
 import cuda_runs
+
 from tools import DEEP, GPUVET, GUARD, NO_GPU, PEER, PLAIN, Bench, BenchError, NoGpuError, limited
 
 SWEEP_LIMIT = 15
@@ -25,7 +27,8 @@ HEAP_PATTERNS = {
     "kept": "small blocks, freed by a second kernel",
     "large": "large blocks, freed by a second kernel",
 }
-TURNS = {PLAIN: 24, GPUVET: 24, PEER: 2}
+TURNS = {PLAIN: 30, GPUVET: 30, PEER: 2}
+PROCESSES = {PLAIN: 5, GPUVET: 5, PEER: 1}
 WARM_UP_STEPS, STEPS_PER_TURN = 5, 10
 PARTS = ["kernels", "launch", "memory", "heap", "buffers", "sweep", "pytorch"]
 
@@ -89,19 +92,22 @@ def bench_heap(bench: Bench) -> None:
 
 
 def take_turns(bench: Bench) -> dict[str, list[list[str]]]:
-    """Each tool's answer for each turn. The peer is slow, and takes only the first few."""
+    """Each tool's answer for each turn. Its processes differ in speed, so they take turns too."""
     with contextlib.ExitStack() as stack:
         asks = {
-            tool: stack.enter_context(bench.talk(tool, "transformer.py"))
+            tool: [
+                stack.enter_context(bench.talk(tool, "transformer.py"))
+                for _ in range(PROCESSES[tool])
+            ]
             for tool in bench.among(TURNS)
         }
-        for ask in asks.values():
+        for ask in itertools.chain(*asks.values()):
             ask(WARM_UP_STEPS)
         answers: dict[str, list[list[str]]] = {tool: [] for tool in asks}
         for turn in range(TURNS[PLAIN]):
             for tool in list(asks)[:: -1 if turn % 2 else 1]:
                 if turn < TURNS[tool]:
-                    answers[tool].append(asks[tool](STEPS_PER_TURN))
+                    answers[tool].append(asks[tool][turn % PROCESSES[tool]](STEPS_PER_TURN))
     return answers
 
 
