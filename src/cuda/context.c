@@ -82,6 +82,7 @@ static CUresult set_up(Context *context) {
     driver.cuDeviceGetAttribute(&pageable, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS,
                                 context->device);
     context->pageable = pageable;
+    context->legacy_id = driver_stream_id(CU_STREAM_LEGACY);
     result = WITH_ROOM(driver.cuMemHostRegister_v2(
         context->table, sizeof(GvTable) + sizeof(GvChannel), CU_MEMHOSTREGISTER_DEVICEMAP));
     if (result)
@@ -194,7 +195,12 @@ Context *context_current(void) {
 
 Context *context_of_stream(CUstream stream) {
     CUcontext handle;
-    return driver.cuStreamGetCtx(stream, &handle) ? context_current() : context_of(handle);
+    return driver_is_legacy(stream) || driver.cuStreamGetCtx(stream, &handle) ? context_current()
+                                                                              : context_of(handle);
+}
+
+uint64_t context_stream_id(const Context *context, CUstream stream) {
+    return driver_is_legacy(stream) && !green_any() ? context->legacy_id : driver_stream_id(stream);
 }
 
 bool context_pin(Context *context, uint64_t serial) {

@@ -30,8 +30,9 @@ typedef struct Context {
     /* The rest starts out zeroed for each context. */
     unsigned long long id;
     CUdevice device;
-    CUdeviceptr state; /* GvState */
-    CUstream stream;   /* the agent's own */
+    CUdeviceptr state;  /* GvState */
+    CUstream stream;    /* the agent's own */
+    uint64_t legacy_id; /* of its legacy stream */
     bool pageable;
     CUdeviceptr channel_on_device;
     Guarding *guarding;    /* NULL if it has no guard */
@@ -62,6 +63,8 @@ Context *context_of_stream(CUstream stream);
 /* The same, but sets none up. For NULL, the current one. */
 Context *context_known(CUcontext handle);
 Context *context_first(void);
+/* As driver_stream_id, for a stream of this context. */
+uint64_t context_stream_id(const Context *context, CUstream stream);
 /* Whether the latest attempt to set one up has failed. */
 bool context_failed(void);
 /* For using a context that the calling thread's own call does not name, and that another thread

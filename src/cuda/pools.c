@@ -124,7 +124,7 @@ static void discard(Held *held) {
 
 static bool take_spare(const Request *request, CUdeviceptr *address) {
     Context *context = request->lot && address ? context_of_stream(request->stream) : NULL;
-    uint64_t stream_id = context ? driver_stream_id(request->stream) : 0;
+    uint64_t stream_id = context ? context_stream_id(context, request->stream) : 0;
     Held *held = context ? spares_take(context->serial, stream_id, request->size) : NULL;
     if (!held)
         return false;
@@ -184,7 +184,7 @@ static Held *mark_place(CUstream stream) {
     Held *held = context && !driver_is_capturing(stream) ? calloc(1, sizeof *held) : NULL;
     if (!held)
         return NULL;
-    *held = (Held){context, context->serial, .stream_id = driver_stream_id(stream)};
+    *held = (Held){context, context->serial, .stream_id = context_stream_id(context, stream)};
     if (marks_set(context, stream, &held->mark))
         return held;
     free(held);
@@ -205,16 +205,18 @@ static void hold(const Buffer *buffer, Held *held, CUstream stream) {
 CUresult pools_free_as(const char *call, CUdeviceptr address, CUstream stream) {
     unsigned kinds = KIND_BIT(OBJECT_DEVICE) | KIND_BIT(OBJECT_STREAM_ORDERED);
     Buffer buffer;
-    if (model_buffer_find(address, &buffer) && (FOREIGN_KINDS & KIND_BIT(buffer.kind)))
+    bool is_known = model_buffer_find(address, &buffer);
+    if (is_known && (FOREIGN_KINDS & KIND_BIT(buffer.kind)))
         return memory_forwarded(call, address, &buffer, give_back(address, stream));
     Held *held = NULL;
-    if (memory_find(address, &buffer) &&
+    if (is_known && buffer.base == address && !buffer.freed &&
         ((kinds | KIND_BIT(OBJECT_MANAGED)) & KIND_BIT(buffer.kind))) {
         held = kinds & KIND_BIT(buffer.kind) ? mark_place(stream) : NULL;
         if (!held)
             return memory_forwarded(call, address, &buffer,
                                     give_back(memory_block(&buffer), stream));
-        table_freed_in_stream(address);
+        if (buffer.kind != OBJECT_STREAM_ORDERED)
+            table_freed_in_stream(address);
     }
     FreeVerdict verdict = lifetime_free(call, address, held ? kinds : 0, &buffer);
     if (verdict == FREE_DONE && held) {

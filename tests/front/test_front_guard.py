@@ -70,6 +70,15 @@ def test_damage_is_reported_once_and_while_its_kernel_runs(gpuvet, folder):
     assert "times in all" not in rest
 
 
+def test_sweeps_go_on_beside_a_flood_of_launches(gpuvet, folder, run):
+    command = ["check", "--", folder / "client", "damage_elsewhere_while_busy", "bad"]
+    with gpuvet.start(*command, env={"LD_LIBRARY_PATH": folder / "driver"}, cwd=folder) as process:
+        assert "out-of-bounds write of 4 bytes" in process.stderr.readline()
+        assert process.poll() is None
+        process.communicate("")
+    assert not run("damage_elsewhere_while_busy").findings
+
+
 def test_work_for_a_launch_does_not_grow_with_live_buffers(run):
     assert column(run("tasks_per_launch"), "tasks", "count") == ["2", "2"]
 

@@ -11,8 +11,8 @@ static Map blocks;
 static atomic_bool expected;
 static _Atomic uint64_t zone_bytes;
 
-uint64_t guard_stream_id(CUstream stream) {
-    return driver_stream_id(stream) + 1;
+uint64_t guard_stream_id(const Context *context, CUstream stream) {
+    return context_stream_id(context, stream) + 1;
 }
 
 void guard_expect(void) {
@@ -214,7 +214,7 @@ void blocks_poison_some(Batch *batch, Batch *in_stream, uint64_t launch) {
 
 /* Only its own stream knows when a stream-ordered block's earlier user has ended. */
 void guard_allocated(const Buffer *buffer, CUstream stream, bool is_unused) {
-    Batch batch = {buffer->handle, guard_stream_id(stream), .failed = false};
+    Batch batch = {buffer->handle, guard_stream_id(buffer->handle, stream), .failed = false};
     pthread_mutex_lock(&guard_lock);
     Block *block = blocks_get(buffer->id);
     if (block)

@@ -155,7 +155,7 @@ const char *guard_before(Batch *after, Context *context, CUstream stream, Uses *
         return "the guard cannot be set up in its context";
     guard_expect();
     resolve(uses, context);
-    Batch before = *after = (Batch){context, guard_stream_id(stream), .failed = false};
+    Batch before = *after = (Batch){context, guard_stream_id(context, stream), .failed = false};
     pthread_mutex_lock(&guard_lock);
     plan(&before, after, uses, (InFlight){first, last});
     pthread_mutex_unlock(&guard_lock);

@@ -60,8 +60,9 @@ typedef struct Guarding {
     size_t block_count;
     Job *jobs, *spare, *last_spare;
     uint32_t made, taken, serial;
-    Link pending; /* jobs, oldest first */
-    uint64_t latest_launch;
+    Link pending;                          /* jobs, oldest first */
+    uint64_t latest_launch, polled_launch; /* now, and when a sweep was last considered */
+    unsigned pauses;                       /* sweeps in a row that were left out */
     size_t unswept; /* blocks that sweeps must still visit, since a launch may have reached them */
     bool is_heap_unswept;
 } Guarding;
@@ -103,7 +104,7 @@ static inline uint64_t blocks_canary_bytes(const Buffer *buffer, int side) {
 }
 
 /* blocks.c. All but the first are called under the lock. */
-uint64_t guard_stream_id(CUstream stream);
+uint64_t guard_stream_id(const Context *context, CUstream stream);
 Block *blocks_get(uint64_t buffer);
 void blocks_unpin(Block *block);
 void blocks_arm(Batch *batch, Block *block);

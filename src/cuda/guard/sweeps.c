@@ -7,6 +7,7 @@
 #include "cuda/teardown.h"
 
 enum { MOST_STREAMS = 8, SWEPT_AT_ONCE = 256, FINISHED_AT_ONCE = 16384 };
+enum { BRISK_LAUNCHES = 50, BRISK_PAUSE = 7 };
 
 static atomic_bool stopped;
 static atomic_uint sweeping;
@@ -105,15 +106,24 @@ static bool plan_heap(Batch *batch) {
     return with_heap;
 }
 
+/* A sweep holds locks that launches need, so a program that is making many has fewer. */
+static bool gives_way(Guarding *guarding) {
+    bool is_brisk = guarding->latest_launch - guarding->polled_launch >= BRISK_LAUNCHES;
+    guarding->polled_launch = guarding->latest_launch;
+    guarding->pauses = is_brisk && guarding->pauses < BRISK_PAUSE ? guarding->pauses + 1 : 0;
+    return guarding->pauses;
+}
+
 static void sweep(Context *context) {
     Guarding *guarding = context->guarding;
     Batch batch = {context, SEVERAL_STREAMS, .failed = false};
     bool with_heap = false;
     uint64_t launch = 0;
     pthread_mutex_lock(&guard_lock);
-    if (guarding)
+    bool is_due = guarding && !gives_way(guarding);
+    if (is_due)
         jobs_retire(context, true);
-    if (guarding && !is_sweeping(guarding)) {
+    if (is_due && !is_sweeping(guarding)) {
         uint64_t running = peek_at_running(&batch);
         launch = running ? running : guarding->latest_launch;
         if (running) {

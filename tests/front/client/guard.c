@@ -1,6 +1,7 @@
 /* Cases for the guard, whose kernel has no PTX and really stores. */
 #include "client.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 static CUfunction load_machine_code(void) {
@@ -64,6 +65,19 @@ CASE(damage_elsewhere) {
         exit(0);
     for (size_t i = 0; i < COUNT_OF(all); i++)
         CU(cuMemFree, all[i]);
+}
+
+/* The same, in a program that goes on launching until its input ends. */
+CASE(damage_elsewhere_while_busy) {
+    CUfunction fill = load_machine_code();
+    CUdeviceptr all[100];
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        all[i] = allocate(BYTES);
+    fake->quiet = true;
+    store(fill, all[0], COUNT, NULL);
+    ((float *)all[50])[COUNT - 1 + bad] = 1;
+    while (!poll(&(struct pollfd){.events = POLLIN}, 1, 0))
+        store(fill, all[0], COUNT, NULL);
 }
 
 /* The kernel has done its damage and never ends. */
