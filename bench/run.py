@@ -30,6 +30,7 @@ HEAP_PATTERNS = {
 TURNS = {PLAIN: 30, GPUVET: 30, PEER: 2}
 PROCESSES = {PLAIN: 5, GPUVET: 5, PEER: 1}
 WARM_UP_STEPS, STEPS_PER_TURN = 5, 10
+Ask = Callable[[str], list[str]]
 PARTS = ["kernels", "launch", "memory", "heap", "buffers", "sweep", "pytorch"]
 
 
@@ -91,43 +92,53 @@ def bench_heap(bench: Bench) -> None:
         compare_times(f"The device heap on {bench.device}: {title}", runs)
 
 
-def take_turns(bench: Bench) -> dict[str, list[list[str]]]:
+def take_turns(asks: dict[str, list[Ask]], kind: str) -> dict[str, list[list[str]]]:
     """Each tool's answer for each turn. Its processes differ in speed, so they take turns too."""
-    with contextlib.ExitStack() as stack:
-        asks = {
-            tool: [
-                stack.enter_context(bench.talk(tool, "transformer.py"))
-                for _ in range(PROCESSES[tool])
-            ]
-            for tool in bench.among(TURNS)
-        }
-        for ask in itertools.chain(*asks.values()):
-            ask(WARM_UP_STEPS)
-        answers: dict[str, list[list[str]]] = {tool: [] for tool in asks}
-        for turn in range(TURNS[PLAIN]):
-            for tool in list(asks)[:: -1 if turn % 2 else 1]:
-                if turn < TURNS[tool]:
-                    answers[tool].append(asks[tool][turn % PROCESSES[tool]](STEPS_PER_TURN))
+    for ask in itertools.chain(*asks.values()):
+        ask(f"{kind} {WARM_UP_STEPS}")
+    answers: dict[str, list[list[str]]] = {tool: [] for tool in asks}
+    for turn in range(TURNS[PLAIN]):
+        for tool in list(asks)[:: -1 if turn % 2 else 1]:
+            if turn < TURNS[tool]:
+                answers[tool].append(asks[tool][turn % PROCESSES[tool]](f"{kind} {STEPS_PER_TURN}"))
     return answers
+
+
+def compare_turns(turns: list[list[str]], plain: list[list[str]]) -> list[str]:
+    """The median time, and the quartiles of the turns' ratios."""
+    ratios = [float(own[0]) / float(base[0]) for own, base in zip(turns, plain, strict=False)]
+    low, middle, high = statistics.quantiles(ratios, method="inclusive")
+    took = statistics.median(float(turn[0]) for turn in turns)
+    return [f"{took:.1f}", f"{middle:.2f}", f"{low:.2f} to {high:.2f}"]
 
 
 def bench_pytorch(bench: Bench) -> None:
     """Wall time of a training step. A host's speed drifts, so the runs take short turns."""
     try:
-        answers = take_turns(bench)
+        with contextlib.ExitStack() as stack:
+            asks = {
+                tool: [
+                    stack.enter_context(bench.talk(tool, "transformer.py"))
+                    for _ in range(PROCESSES[tool])
+                ]
+                for tool in bench.among(TURNS)
+            }
+            kinds = {kind: take_turns(asks, kind) for kind in ("fused", "unfused")}
     except NoGpuError as error:
         print(f"bench: PyTorch is left out: {error}", file=sys.stderr)
         return
-    rows = []
-    for tool, turns in answers.items():
-        pairs = zip(turns, answers[PLAIN], strict=False)
-        ratios = [float(own[0]) / float(plain[0]) for own, plain in pairs]
-        low, middle, high = statistics.quantiles(ratios, method="inclusive")
-        took = statistics.median(float(turn[0]) for turn in turns)
-        rows.append([tool, f"{took:.1f}", f"{middle:.2f}", f"{low:.2f} to {high:.2f}"])
-    heading = ["Run", "Step (ms)", "Times plain", "Middle half of the turns"]
-    print_table(f"A PyTorch training step on {bench.device}", heading, rows)
-    if [loss for _, loss in answers[GPUVET]] != [loss for _, loss in answers[PLAIN]]:
+    print_table(
+        f"A PyTorch training step on {bench.device}",
+        ["Attention", "Run", "Step (ms)", "Times plain", "Middle half of the turns"],
+        [
+            [kind, tool, *compare_turns(turns, answers[PLAIN])]
+            for kind, answers in kinds.items()
+            for tool, turns in answers.items()
+        ],
+    )
+    # Fused attention adds in any order, so its losses differ from run to run.
+    plain, checked = ([loss for _, loss in kinds["unfused"][tool]] for tool in (PLAIN, GPUVET))
+    if checked != plain:
         raise BenchError("the losses under gpuvet differ from a plain run's")
 
 

@@ -70,8 +70,8 @@ class Bench:
         return [line.split()[1:] for line in lines]
 
     @contextlib.contextmanager
-    def talk(self, tool: str, program: str) -> Iterator[Callable[[int], list[str]]]:
-        """Starts a program that answers each number on its input with a line of figures."""
+    def talk(self, tool: str, program: str) -> Iterator[Callable[[str], list[str]]]:
+        """Starts a program that answers each line of its input with a line of figures."""
         with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as errors:
             report = Path(folder) / "report"
             command = self.command(tool, program, report)
@@ -84,11 +84,11 @@ class Bench:
                     result = cuda_runs.Run([program], process.returncode, "", errors.read())
                     require_success(tool, program, result, report)
 
-                def ask(number: int) -> list[str]:
+                def ask(question: str) -> list[str]:
                     assert process.stdin
                     assert process.stdout
                     with contextlib.suppress(BrokenPipeError):
-                        os.write(process.stdin.fileno(), b"%d\n" % number)
+                        os.write(process.stdin.fileno(), f"{question}\n".encode())
                     for line in process.stdout:
                         if not line.startswith("device "):
                             return line.split()

@@ -1,7 +1,7 @@
 """Times a training step of a four-layer transformer in PyTorch.
 
-For each number on standard input, it takes that many steps, and prints their median time in
-milliseconds and the last loss.
+For each line "fused|unfused STEPS" on standard input, it takes that many steps, and prints their
+median time in milliseconds and the last loss. Fused attention is PyTorch's default.
 """
 
 import importlib
@@ -15,14 +15,10 @@ SKIPPED = 77
 BATCH, LENGTH, WIDTH, HEADS, LAYERS, WORDS = 16, 128, 512, 8, 4, 1000
 
 
-def make_step(torch: Any) -> Callable[[], tuple[float, float]]:
+def make_step(torch: Any, is_fused: bool) -> Callable[[], tuple[float, float]]:
     """A function that takes a step, and returns its time in milliseconds and its loss."""
     nn = torch.nn
     torch.manual_seed(0)
-    # The fused attention kernels add in any order, so the loss would differ from run to run.
-    torch.backends.cuda.enable_flash_sdp(False)
-    torch.backends.cuda.enable_mem_efficient_sdp(False)
-    torch.backends.cuda.enable_cudnn_sdp(False)
     layers = [
         nn.TransformerEncoderLayer(WIDTH, HEADS, 4 * WIDTH, batch_first=True) for _ in range(LAYERS)
     ]
@@ -32,6 +28,9 @@ def make_step(torch: Any) -> Callable[[], tuple[float, float]]:
     targets = torch.randint(WORDS, (BATCH * LENGTH,)).cuda()
 
     def step() -> tuple[float, float]:
+        torch.backends.cuda.enable_flash_sdp(is_fused)
+        torch.backends.cuda.enable_mem_efficient_sdp(is_fused)
+        torch.backends.cuda.enable_cudnn_sdp(is_fused)
         start = time.perf_counter()
         optimiser.zero_grad()
         loss = nn.functional.cross_entropy(model(inputs).flatten(0, 1), targets)
@@ -52,10 +51,11 @@ def main() -> int:
     if not torch.cuda.is_available():
         print("PyTorch finds no GPU", file=sys.stderr)
         return SKIPPED
-    step = make_step(torch)
+    steps = {kind: make_step(torch, kind == "fused") for kind in ("fused", "unfused")}
     print("device", torch.cuda.get_device_name(), flush=True)
     for line in sys.stdin:
-        times, losses = zip(*(step() for _ in range(int(line))), strict=True)
+        kind, count = line.split()
+        times, losses = zip(*(steps[kind]() for _ in range(int(count))), strict=True)
         print(f"{statistics.median(times):.3f} {losses[-1].hex()}", flush=True)
     return 0
 
