@@ -20,7 +20,8 @@ from tools import DEEP, GPUVET, GUARD, NO_GPU, PEER, PLAIN, Bench, BenchError, N
 
 SWEEP_LIMIT = 15
 KERNEL_REPEATS = {PLAIN: 31, GPUVET: 31, GUARD: 31, DEEP: 3, PEER: 3}
-LAUNCH_BATCHES = {PLAIN: 1000, GPUVET: 1000, GUARD: 1000, PEER: 11}
+LAUNCH_BATCHES = {PLAIN: 300, GPUVET: 300, GUARD: 300, PEER: 11}
+LAUNCH_RUNS = 9
 HEAP_REPEATS = {PLAIN: 9, GPUVET: 9, PEER: 1}
 HEAP_PATTERNS = {
     "churn": "small blocks, freed at once",
@@ -180,11 +181,13 @@ def bench_sweep(bench: Bench) -> None:
 
 
 def bench_launch(bench: Bench) -> None:
-    """Host time of one launch call."""
-    times = {
-        tool: float(bench.run(tool, "launches", "time", LAUNCH_BATCHES[tool])[0][0])
-        for tool in bench.among(LAUNCH_BATCHES)
-    }
+    """Host time of one launch call. It varies more between processes than gpuvet adds."""
+    runs: dict[str, list[float]] = {tool: [] for tool in bench.among(LAUNCH_BATCHES)}
+    for turn in range(LAUNCH_RUNS):
+        for tool, taken in runs.items():
+            if tool != PEER or not turn:
+                taken.append(float(bench.run(tool, "launches", "time", LAUNCH_BATCHES[tool])[0][0]))
+    times = {tool: statistics.median(taken) for tool, taken in runs.items()}
     print_table(
         f"Host time of a launch on {bench.device}",
         ["Run", "Per launch (us)", "Added (us)"],
