@@ -178,9 +178,8 @@ typedef struct {
 } GvTask;
 
 #define GV_TASKS 32U
-#define GV_FEW_TASKS                                                                               \
-    12U /* a launch costs the host less if it leaves out the places after these                    \
-         */
+/* A launch costs the host less if it leaves out the places after these. */
+#define GV_FEW_TASKS 12U
 #define GV_JOBS 4096U
 typedef struct {
     uint64_t state, channel;
@@ -260,7 +259,6 @@ typedef struct {
     uint32_t levels, lossy; /* a bit for each level in use; whether a block has had no record */
     uint64_t held_bytes;
     GvHeapQueue queues[GV_HEAP_QUEUES];
-
 } GvHeap;
 
 /* A stored pointer into shared or local memory, and how far its array reaches on each side. */
