@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests/cuda"))
 
 import cuda_runs
 
-from tools import DEEP, GPUVET, GUARD, NO_GPU, PEER, PLAIN, Bench, BenchError, NoGpuError, limited
+from tools import DEEP, GPUVET, GUARD, NO_GPU, PEER, PLAIN, Bench, BenchError, NoGpuError
 
 SWEEP_LIMIT = 15
 KERNEL_REPEATS = {PLAIN: 31, GPUVET: 31, GUARD: 31, DEEP: 3, PEER: 3}
@@ -159,7 +159,7 @@ def bench_sweep(bench: Bench) -> None:
     times: dict[str, list[float]] = {"damaged": [], "gpuvet: out-of-bounds": []}
     with (
         cuda_runs.started([*command, bench.build / "bench/damage"], **pipes) as process,
-        limited(process, SWEEP_LIMIT),
+        cuda_runs.limited(process, SWEEP_LIMIT),
     ):
         assert process.stdin
         assert process.stdout

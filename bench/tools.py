@@ -3,11 +3,9 @@
 import contextlib
 import json
 import os
-import signal
 import subprocess
 import sys
 import tempfile
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -76,7 +74,10 @@ class Bench:
             report = Path(folder) / "report"
             command = self.command(tool, program, report)
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": errors}
-            with cuda_runs.started(command, **pipes) as process, limited(process, TIME_LIMIT):
+            with (
+                cuda_runs.started(command, **pipes) as process,
+                cuda_runs.limited(process, TIME_LIMIT),
+            ):
 
                 def finish() -> None:
                     process.communicate()
@@ -98,17 +99,6 @@ class Bench:
 
                 yield ask
                 finish()
-
-
-@contextlib.contextmanager
-def limited(process: "subprocess.Popen[str]", seconds: float) -> Iterator[None]:
-    """Ends a process that takes too long."""
-    limit = threading.Timer(seconds, os.killpg, [process.pid, signal.SIGKILL])
-    limit.start()
-    try:
-        yield
-    finally:
-        limit.cancel()
 
 
 def require_success(tool: str, program: str, result: cuda_runs.Run, report: Path) -> None:

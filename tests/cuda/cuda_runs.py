@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -50,6 +51,17 @@ def started(command: Sequence[object], **streams: Any) -> Iterator["subprocess.P
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
+
+
+@contextlib.contextmanager
+def limited(process: "subprocess.Popen[str]", seconds: float) -> Iterator[None]:
+    """Ends a process that takes too long."""
+    limit = threading.Timer(seconds, os.killpg, [process.pid, signal.SIGKILL])
+    limit.start()
+    try:
+        yield
+    finally:
+        limit.cancel()
 
 
 def run(command: Sequence[object], limit: float = TIME_LIMIT) -> Run:

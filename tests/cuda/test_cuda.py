@@ -1,12 +1,9 @@
 """Runs the CUDA programs under gpuvet: each fault gives its finding, and each twin gives none."""
 
 import fcntl
-import os
 import re
 import shlex
-import signal
 import subprocess
-import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -372,21 +369,15 @@ def test_rewritten_module_is_cached_and_a_damaged_cache_is_harmless(
 )
 def test_finding_shows_while_its_kernel_still_runs(programs, build, name, case):
     program = programs.command(name, case, "bad")
-    with cuda_runs.started(
-        [build / "bin/gpuvet", "check", "--", *program],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-    ) as process:
-        limit = threading.Timer(TIME_LIMIT, os.killpg, [process.pid, signal.SIGKILL])
-        limit.start()
+    command = [build / "bin/gpuvet", "check", "--", *program]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with cuda_runs.started(command, **pipes) as process, cuda_runs.limited(process, TIME_LIMIT):
         text = ""
         for line in process.stdout:
             text += line
             if "out-of-bounds write" in line:
                 process.stdin.close()
         status = process.wait()
-        limit.cancel()
     assert f"{case} finished" in text, text
     assert "still running: 0" not in text, text
     assert status == FINDING, text
