@@ -5,10 +5,11 @@ find_library(ZSTD_LIBRARY NAMES libzstd.a zstd REQUIRED)
 find_library(LZ4_LIBRARY NAMES liblz4.a lz4 REQUIRED)
 
 find_library(JANSSON_LIBRARY NAMES libjansson.a jansson REQUIRED)
+find_library(IBERTY_LIBRARY NAMES libiberty.a iberty REQUIRED)
 
-# elfutils and the demangler, in link order. Their archives need the decompressors after them.
+# elfutils, in link order. Its archives need the decompressors after them.
 set(SYMBOLS_LIBRARIES)
-foreach(name IN ITEMS dw elf iberty z lzma bz2)
+foreach(name IN ITEMS dw elf z lzma bz2)
   string(TOUPPER ${name}_LIBRARY variable)
   find_library(${variable} NAMES lib${name}.a ${name} REQUIRED)
   list(APPEND SYMBOLS_LIBRARIES ${${variable}})

@@ -3,6 +3,7 @@
 
 #include "model/process.h"
 #include "tools/quarantine.h"
+#include "tools/trace.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -25,6 +26,7 @@ static void forked(void) {
     int saved_errno = errno;
     owner = getpid();
     quarantine_forked();
+    trace_forked();
     for (const Front *const *front = agent_fronts; *front; front++)
         if ((*front)->forked)
             (*front)->forked();

@@ -1,8 +1,8 @@
 /* Hands each record to the part that wants it, counts coverage, and gives the verdict. */
 #include "analysis/state.h"
 
-#include "symbols/demangle.h"
 #include "symbols/program.h"
+#include "types/demangle.h"
 
 #include <inttypes.h>
 
@@ -13,6 +13,13 @@ Analysis *analysis_new(void) {
 void analysis_free(Analysis *analysis) {
     if (!analysis)
         return;
+    VEC_EACH (finding, &analysis->result.findings)
+        vec_free(&(*finding)->ranks);
+    VEC_EACH (finding, &analysis->suppressed)
+        vec_free(&(*finding)->ranks);
+    VEC_EACH (leak, &analysis->result.leaks)
+        vec_free(&(*leak)->ranks);
+    trace_free(analysis);
     VEC_EACH (block, &analysis->blocks)
         free(*block);
     vec_free(&analysis->blocks);
@@ -37,6 +44,10 @@ void analysis_free(Analysis *analysis) {
 
 const Result *analysis_result(const Analysis *analysis) {
     return &analysis->result;
+}
+
+void analysis_listen(Analysis *analysis, const TraceListener *listener, void *data) {
+    store_check(analysis, vec_push(&analysis->listeners, (Listening){listener, data}));
 }
 
 static void take_string(Process *process, const Record *record) {
@@ -65,6 +76,22 @@ static void take_note(Process *process, const Record *record) {
     NoteKind kind = record->note.kind <= NOTE_LOSS ? record->note.kind : NOTE_UNCHECKED;
     store_note(process->analysis, kind, record->note.count,
                map_get(&process->strings, record->note.text));
+    trace_note(process, kind);
+}
+
+static void take_rank(Process *process, const Record *record) {
+    process->rank = (Rank){true, true, record->rank.number, record->rank.size};
+}
+
+static void take_create(Process *process, const Record *record) {
+    leaks_create(process, record);
+    if (process->analysis->result.is_trace)
+        trace_create(process, record);
+}
+
+static void take_release(Process *process, const Record *record) {
+    leaks_release(process, record);
+    trace_release(process, record);
 }
 
 static void take_exit(Process *process, const Record *record) {
@@ -73,13 +100,19 @@ static void take_exit(Process *process, const Record *record) {
 }
 
 static void take(RecordStream *stream, const Record *record, void *data) {
-    static void (*const handlers[])(Process *, const Record *) = {
+    static RecordTaker *const handlers[] = {
         [RECORD_STRING] = take_string,       [RECORD_MODULE] = stacks_module,
         [RECORD_STACK] = stacks_define,      [RECORD_KERNEL] = take_kernel,
         [RECORD_LAUNCH] = gaps_launch,       [RECORD_REFUSED] = gaps_launch,
-        [RECORD_CREATE] = leaks_create,      [RECORD_RELEASE] = leaks_release,
+        [RECORD_CREATE] = take_create,       [RECORD_RELEASE] = take_release,
         [RECORD_FINDING] = findings_add,     [RECORD_NOTE] = take_note,
         [RECORD_RECOUNT] = findings_recount, [RECORD_EXIT] = take_exit,
+        [RECORD_RANK] = take_rank,           [RECORD_CALL] = trace_call,
+        [RECORD_RETURN] = trace_return,      [RECORD_SIGNATURE] = trace_signature,
+        [RECORD_TRACED] = trace_launch,      [RECORD_BUFFER] = trace_buffer,
+        [RECORD_COPY] = trace_copy,          [RECORD_VIEW] = trace_view,
+        [RECORD_TIME] = trace_time,          [RECORD_MEMORY] = trace_memory,
+        [RECORD_CAPTURED] = trace_captured,
     };
     Analysis *analysis = data;
     Process *process = stream->user;
@@ -87,8 +120,8 @@ static void take(RecordStream *stream, const Record *record, void *data) {
         stream->user = process = store_block(analysis, sizeof *process);
         if (!process)
             return;
-        *process = (Process){.analysis = analysis, .pid = stream->pid};
-        analysis->result.processes++;
+        *process = (Process){
+            .analysis = analysis, .pid = stream->pid, .index = analysis->result.processes++};
     }
     if (record->type < COUNT_OF(handlers) && handlers[record->type])
         handlers[record->type](process, record);
@@ -98,6 +131,7 @@ static void take(RecordStream *stream, const Record *record, void *data) {
 static void take_command(Analysis *analysis, const Reader *reader) {
     const char *const *words = reader_info(reader)->run.command;
     size_t count = 0;
+    analysis->result.is_trace |= reader_is_trace(reader);
     if (analysis->command || !words)
         return;
     while (words[count])
@@ -110,10 +144,15 @@ static void take_command(Analysis *analysis, const Reader *reader) {
 
 size_t analysis_follow(Analysis *analysis, Reader *reader) {
     take_command(analysis, reader);
-    return reader_poll(reader, take, analysis);
+    size_t count = reader_poll(reader, take, analysis);
+    for (size_t i = 0; analysis->result.is_trace && i < reader_stream_count(reader); i++)
+        if (reader_stream(reader, i)->user)
+            trace_poll(reader_stream(reader, i)->user);
+    return count;
 }
 
 static void free_process(Process *process) {
+    trace_end_process(process);
     Map *owners[] = {&process->kernels, &process->objects, &process->reports};
     for (size_t i = 0; i < COUNT_OF(owners); i++) {
         size_t cursor = 0;
@@ -205,7 +244,7 @@ void analysis_lose(Analysis *analysis, const char *what) {
 
 static const char *why_not_checked(const Analysis *analysis) {
     const Result *result = &analysis->result;
-    if (result->findings.count || result->suppressed ||
+    if (result->findings.count || result->suppressed || (result->is_trace && result->processes) ||
         result->launches > result->coverage[LEVEL_NONE])
         return NULL;
     if (result->launches)
@@ -237,6 +276,8 @@ void analysis_conclude(Analysis *analysis, bool leak_check) {
     for (size_t i = 0; result->leak_check && i < result->leaks.count; i++)
         findings_add_leak(analysis, result->leaks.items[i]);
     findings_count_suppressed(analysis);
+    if (result->is_trace)
+        trace_conclude(result);
     for (size_t level = 0; level < LEVEL_COUNT; level++)
         result->launches += result->coverage[level];
     size_t kept = 0;

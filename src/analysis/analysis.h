@@ -4,6 +4,7 @@
 #define GPUVET_ANALYSIS_ANALYSIS_H
 
 #include "analysis/result.h"
+#include "analysis/trace/events.h"
 #include "record/reader.h"
 
 typedef struct Analysis Analysis;
@@ -18,6 +19,9 @@ bool analysis_read_suppressions(Analysis *analysis, const char *path, Error *err
 bool analysis_keep_suppressions(const Analysis *analysis, const char *folder, Error *error);
 bool analysis_restore_suppressions(Analysis *analysis, const char *folder, Error *error);
 
+/* Has the events of traces told to a listener. It comes before any record. */
+void analysis_listen(Analysis *analysis, const TraceListener *listener, void *data);
+
 /* Takes what a running program has recorded since the last call. Returns the number of records. */
 size_t analysis_follow(Analysis *analysis, Reader *reader);
 /* Takes the rest of a recording, with its leaks and losses. The reader may then be closed, and
@@ -25,6 +29,8 @@ size_t analysis_follow(Analysis *analysis, Reader *reader);
 void analysis_add(Analysis *analysis, Reader *reader);
 /* After analysis_add: takes what the same recording says of Python frameworks. */
 void analysis_add_frameworks(Analysis *analysis, const char *folder);
+/* After analysis_add, for a run that has just ended: names the files of its captured launches. */
+void analysis_name_captures(Analysis *analysis);
 /* Adds a loss that no recording could tell of. */
 void analysis_lose(Analysis *analysis, const char *what);
 /* Gives the verdict; call it once, last. Leaks are findings if `leak_check` or a recording says. */

@@ -3,10 +3,8 @@
 #include "analysis/state.h"
 
 #include "analysis/suppressions.h"
-#include "symbols/demangle.h"
 #include "symbols/source.h"
-
-enum { FRAMES_TO_SEARCH = 4 };
+#include "types/demangle.h"
 
 /* One stream's share of a finding. */
 typedef struct {
@@ -17,29 +15,6 @@ typedef struct {
 static const char *string_at(const Process *process, uint32_t id) {
     const char *string = map_get(&process->strings, id);
     return string && *string ? string : NULL;
-}
-
-/* nvcc keeps the parameter names of a template in the host's debug information, and renames those
- * of any other kernel. They are then only in the source, most likely where it faulted or ran. */
-static const char *parameter_name(Analysis *analysis, const Finding *finding,
-                                  const KernelInfo *kernel, const Frame *host_function) {
-    size_t index = finding->first.argument - 1;
-    const char *known = host_function ? symbols_parameter(host_function, index) : NULL;
-    if (known && !starts_with(known, "__cuda_"))
-        return known;
-    const char *bare = store_adopt(analysis, demangle(kernel->symbol, DEMANGLE_BARE));
-    if (!bare)
-        return NULL;
-    /* The faulty line says which overload ran, but it may be in a function above the kernel. */
-    char *name = NULL;
-    for (size_t i = 0; !name && finding->file && i < 2; i++)
-        name = source_kernel_parameter(finding->file, bare, index, i ? 0 : finding->line);
-    if (!name && host_function && host_function->file)
-        name = source_kernel_parameter(host_function->file, bare, index, 0);
-    for (size_t i = 0; !name && i < MIN(finding->stack.count, FRAMES_TO_SEARCH); i++)
-        if (finding->stack.frames[i]->file)
-            name = source_kernel_parameter(finding->stack.frames[i]->file, bare, index, 0);
-    return store_adopt(analysis, name);
 }
 
 /* A function's own array is mangled as "kernel(float*)::tile"; the finding names the kernel. */
@@ -119,7 +94,10 @@ static void complete(Process *process, Finding *draft, const KernelInfo *kernel,
     if (draft->buffer_name)
         draft->buffer_name = variable_name(analysis, draft->buffer_name);
     else if (report->argument && is_cuda)
-        draft->buffer_name = parameter_name(analysis, draft, kernel, host_function);
+        draft->buffer_name = parameters_name(
+            analysis,
+            &(ParameterClues){kernel, host_function, &draft->stack, draft->file, draft->line},
+            report->argument - 1);
     if (!kernel && !draft->file && draft->call)
         place_on_host(draft, &draft->stack);
     name_kernel(analysis, draft, kernel ? kernel->symbol : NULL);
@@ -171,6 +149,7 @@ void findings_add(Process *process, const Record *record) {
     if (!report.finding)
         return;
     report.finding->count += report.count;
+    store_rank(process, &report.finding->ranks);
     store_copy(process->analysis, &process->reports, record->finding.id, &report, sizeof report);
 }
 
@@ -199,6 +178,8 @@ void findings_add_leak(Analysis *analysis, const Leak *leak) {
         .line = leak->line,
         .allocated = leak->stack,
     };
+    VEC_EACH (rank, &leak->ranks)
+        store_check(analysis, vec_push(&draft.ranks, *rank));
     place_on_host(&draft, &leak->stack);
     name_kernel(analysis, &draft, leak->symbol);
     draft.suppression = first_match(analysis, &draft);

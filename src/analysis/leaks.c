@@ -12,18 +12,21 @@ void leaks_release(Process *process, const Record *record) {
     free(map_remove(&process->objects, record->release.id));
 }
 
-static void merge(Analysis *analysis, const Leak *more) {
+static void merge(Process *process, const Leak *more) {
+    Analysis *analysis = process->analysis;
     const uint64_t same[] = {more->kind, stacks_key(&more->stack), (uintptr_t)more->kernel,
                              (uintptr_t)more->file, more->file ? more->line : more->site};
     Leak *leak = map_get(&analysis->leaks, STORE_KEY(same));
     if (leak) {
         leak->count += more->count;
         leak->bytes += more->bytes;
-        return;
-    }
-    leak = store_entry(analysis, &analysis->leaks, STORE_KEY(same), sizeof *leak);
-    if (leak && store_check(analysis, vec_push(&analysis->result.leaks, leak)))
+    } else {
+        leak = store_entry(analysis, &analysis->leaks, STORE_KEY(same), sizeof *leak);
+        if (!leak || !store_check(analysis, vec_push(&analysis->result.leaks, leak)))
+            return;
         *leak = *more;
+    }
+    store_rank(process, &leak->ranks);
 }
 
 static void add_leak(Process *process, const RecordCreate *object) {
@@ -33,7 +36,7 @@ static void add_leak(Process *process, const RecordCreate *object) {
                  .first_size = object->size,
                  .pid = process->pid,
                  .stack = stacks_get(process, object->stack)};
-    merge(process->analysis, &leak);
+    merge(process, &leak);
 }
 
 void leaks_add_recorded(Process *process, const RecordFinding *report) {
@@ -49,7 +52,7 @@ void leaks_add_recorded(Process *process, const RecordFinding *report) {
                  .file = file && *file ? file : NULL,
                  .line = report->line,
                  .site = report->site};
-    merge(process->analysis, &leak);
+    merge(process, &leak);
 }
 
 static int by_age(const void *a, const void *b) {

@@ -5,20 +5,6 @@ static const char *name_of(const char *const *names, size_t count, uint32_t valu
     return value < count && names[value] ? names[value] : "unknown";
 }
 
-const char *result_kind_name(uint32_t kind) {
-    static const char *const names[] = {
-        [FINDING_OUT_OF_BOUNDS] = "out-of-bounds",
-        [FINDING_MISALIGNED] = "misaligned",
-        [FINDING_NULL_ACCESS] = "null-access",
-        [FINDING_USE_AFTER_FREE] = "use-after-free",
-        [FINDING_DOUBLE_FREE] = "double-free",
-        [FINDING_INVALID_FREE] = "invalid-free",
-        [FINDING_LEAK] = "leak",
-        [FINDING_DEVICE_FAULT] = "device-fault",
-    };
-    return name_of(names, COUNT_OF(names), kind);
-}
-
 const char *result_access_name(uint32_t access) {
     static const char *const names[] = {
         [ACCESS_READ] = "read", [ACCESS_WRITE] = "write", [ACCESS_ATOMIC] = "atomic"};

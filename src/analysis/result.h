@@ -1,10 +1,9 @@
-/* What a checked run amounts to, as plain data. The Analysis that made it owns all of it. Text is
- * as the program had it, and must be escaped before it is shown. */
+/* What a checked or traced run amounts to, as plain data. The Analysis that made it owns all of it.
+ * Text is as the program had it, and must be escaped before it is shown. */
 #ifndef GPUVET_ANALYSIS_RESULT_H
 #define GPUVET_ANALYSIS_RESULT_H
 
-#include "base/vec.h"
-#include "record/records.h"
+#include "analysis/trace/profile.h"
 #include "symbols/symbols.h"
 
 /* The program's own frames, innermost first. */
@@ -14,6 +13,7 @@ typedef struct {
     bool via_runtime; /* frames of the CUDA runtime were left out before the first */
 } Stack;
 
+typedef VEC(uint32_t) Ranks;
 typedef struct Condition Condition;
 
 /* An entry of a file of suppressions. */
@@ -32,6 +32,7 @@ typedef struct {
     RecordFinding first; /* the numbers of the first report; its ids mean nothing here */
     uint64_t count;
     uint32_t pid;
+    Ranks ranks;             /* that hit it, in order; none outside a parallel job */
     const char *kernel;      /* demangled */
     const char *call;        /* the API call at fault, if it is not a launch */
     const char *detail;      /* a further sentence */
@@ -46,11 +47,12 @@ typedef struct {
 } Finding;
 
 /* Objects of one kind from one stack, or from one line of a kernel, that were never released. */
-typedef struct {
+typedef struct Leak {
     ObjectKind kind;
     uint64_t count, bytes;
     uint64_t first_size; /* 0 if it is not known, in the device heap */
     uint32_t pid;
+    Ranks ranks;
     Stack stack;
     const char *kernel, *symbol, *file; /* in the device heap, which has no stacks */
     uint32_t line, site;
@@ -85,6 +87,8 @@ typedef struct {
     VEC(Adjustment *) adjustments;
     VEC(Suppression *) suppressions;
     uint64_t suppressed; /* findings that are not among the others */
+    bool is_trace;       /* so it has a profile, and no coverage */
+    Profile profile;
     uint64_t coverage[LEVEL_COUNT], launches;
     size_t processes;        /* that used a GPU API */
     bool leak_check;         /* leaks are findings too */
@@ -95,7 +99,6 @@ typedef struct {
 } Result;
 
 /* The names that users see. A value that this build does not know is "unknown". */
-const char *result_kind_name(uint32_t kind);
 const char *result_access_name(uint32_t access); /* NULL for ACCESS_NONE */
 const char *result_space_name(uint32_t space);
 const char *result_level_name(uint32_t level);

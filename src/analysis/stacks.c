@@ -1,7 +1,7 @@
 /* Turns recorded host stacks into the frames that a user wrote. */
 #include "analysis/state.h"
 
-#include "symbols/demangle.h"
+#include "types/demangle.h"
 
 #include <ctype.h>
 
@@ -118,6 +118,15 @@ Stack stacks_get(Process *process, uint32_t id) {
     if (stack && !stack->resolved)
         resolve(process->analysis, stack);
     return stack ? stack->shown : (Stack){0};
+}
+
+bool stacks_has_lines(Process *process, uint32_t id) {
+    enum { INNERMOST = 4 };
+    const CallStack *stack = map_get(&process->stacks, id);
+    for (size_t i = 0; stack && i < MIN(stack->count, INNERMOST); i++)
+        if (symbols_has_lines(stack->calls[i].binary))
+            return true;
+    return false;
 }
 
 static bool demangle_alike(const char *a, const char *b, DemangleStyle style) {

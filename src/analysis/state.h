@@ -3,8 +3,19 @@
 #define GPUVET_ANALYSIS_STATE_H
 
 #include "analysis/analysis.h"
+#include "base/rank.h"
 
 #define UNNAMED_KERNEL "(unnamed kernel)"
+
+typedef struct {
+    const TraceListener *listener;
+    void *data;
+} Listening;
+
+typedef struct {
+    const char *folder;
+    const Signature *signature;
+} Captured;
 
 struct Analysis {
     Result result;
@@ -20,6 +31,9 @@ struct Analysis {
     Map suppression_files;                        /* by a hash of name and text */
     Map judged; /* findings, by a hash of all that an entry can see of a report */
     VEC(Finding *) suppressed;
+    Map kernel_times, holders, unwritten; /* of the profile */
+    VEC(Listening) listeners;
+    VEC(Captured) captured;
     bool out_of_memory;
 };
 
@@ -44,10 +58,15 @@ typedef struct {
     const char *symbol, *name, *uncovered;
 } KernelInfo;
 
+typedef struct Trace Trace;
+
 /* One stream's ids. The maps own their values, except `strings` and `stacks`. */
 typedef struct {
     Analysis *analysis;
     uint32_t pid;
+    size_t index; /* among all that the analysis has met */
+    Rank rank;
+    Trace *trace; /* NULL outside a trace */
     bool exited;
     VEC(Module) modules;
     Map strings, stacks, kernels;
@@ -70,6 +89,8 @@ const char *store_printf(Analysis *analysis, const char *format, ...) PRINTF_LIK
 void *store_entry(Analysis *analysis, Map *map, uint64_t key, size_t size);
 /* Puts a copy of `value` in a map that owns its values, in place of any earlier one. */
 void store_copy(Analysis *analysis, Map *map, uint64_t id, const void *value, size_t size);
+/* Adds the rank of a process that has peers. */
+void store_rank(const Process *process, Ranks *ranks);
 void store_note(Analysis *analysis, NoteKind kind, uint64_t count, const char *text);
 
 /* stacks.c */
@@ -77,10 +98,35 @@ void stacks_module(Process *process, const Record *record);
 void stacks_define(Process *process, const Record *record);
 /* Empty for an id that the stream never defined. */
 Stack stacks_get(Process *process, uint32_t id);
+/* Whether its innermost frames have debug information. Much quicker than stacks_get. */
+bool stacks_has_lines(Process *process, uint32_t id);
 /* Takes nvcc's host function for this kernel off the top, and returns it; or NULL. */
 const Frame *stacks_pop_kernel(Stack *stack, const KernelInfo *kernel);
 /* Equal for stacks that read the same. */
 uint64_t stacks_key(const Stack *stack);
+
+/* parameters.c. All but the kernel and the stack may be missing. */
+typedef struct {
+    const KernelInfo *kernel;
+    const Frame *host_function;
+    const Stack *stack; /* of its launch */
+    const char *file;   /* a place in the kernel */
+    uint32_t line;
+} ParameterClues;
+/* `index` is from 0. NULL if it is not known. */
+const char *parameters_name(Analysis *analysis, const ParameterClues *clues, size_t index);
+
+/* trace/ */
+typedef void RecordTaker(Process *process, const Record *record);
+RecordTaker trace_call, trace_return, trace_signature, trace_launch, trace_view, trace_time,
+    trace_captured;
+RecordTaker trace_create, trace_release, trace_buffer, trace_copy, trace_memory;
+void trace_note(Process *process, NoteKind kind);
+/* After each poll of a running program. */
+void trace_poll(Process *process);
+void trace_end_process(Process *process);
+void trace_conclude(Result *result);
+void trace_free(Analysis *analysis);
 
 /* findings.c */
 void findings_add(Process *process, const Record *record);

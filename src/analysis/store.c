@@ -71,3 +71,15 @@ void store_note(Analysis *analysis, NoteKind kind, uint64_t count, const char *t
     }
     note->count += count;
 }
+
+void store_rank(const Process *process, Ranks *ranks) {
+    uint32_t rank = process->rank.number;
+    size_t at = ranks->count;
+    while (at && ranks->items[at - 1] > rank)
+        at--;
+    if (!rank_has_peers(process->rank) || (at && ranks->items[at - 1] == rank) ||
+        !store_check(process->analysis, vec_reserve(ranks, ranks->count + 1)))
+        return;
+    memmove(ranks->items + at + 1, ranks->items + at, (ranks->count++ - at) * sizeof rank);
+    ranks->items[at] = rank;
+}

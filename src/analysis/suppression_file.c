@@ -75,7 +75,7 @@ static const char *object_name(uint32_t kind) {
 /* A value from a closed set is checked, since a misspelt one would never match. */
 static bool can_match(SuppressionKey key, const char *pattern) {
     static const char *(*const names[KEY_COUNT])(uint32_t) = {
-        [KEY_KIND] = result_kind_name,
+        [KEY_KIND] = record_kind_name,
         [KEY_ACCESS] = result_access_name,
         [KEY_SPACE] = result_space_name,
         [KEY_MEMORY] = object_name,

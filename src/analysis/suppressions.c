@@ -31,7 +31,7 @@ const char *suppression_value(const Finding *finding, SuppressionKey key, Suppre
     if (key == KEY_DEPTH)
         return number(room, suppression_stack(finding)->count);
     const char *const values[KEY_COUNT] = {
-        [KEY_KIND] = result_kind_name(facts->kind),
+        [KEY_KIND] = record_kind_name(facts->kind),
         [KEY_ACCESS] = result_access_name(facts->access),
         [KEY_SPACE] = result_space_name(facts->space),
         [KEY_MEMORY] = facts->buffer_kind ? result_object_type(facts->buffer_kind)->name : NULL,

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -24,6 +25,24 @@ bool file_read(const char *path, Text *out, Error *error) {
     if (got < 0 || out->failed)
         return error_set(error, "cannot read %s: %s", path, strerror(cause));
     return true;
+}
+
+bool file_read_regular(const char *path, uint64_t limit, Text *out, Error *error) {
+    struct stat info;
+    if (stat(path, &info) != 0)
+        return error_set(error, "cannot read %s: %s", path, strerror(errno));
+    if (!S_ISREG(info.st_mode) || (uint64_t)info.st_size > limit)
+        return error_set(error, "cannot read %s: %s", path,
+                         S_ISREG(info.st_mode) ? "it is too large" : "it is not a regular file");
+    return file_read(path, out, error);
+}
+
+bool file_fits_limit(uint64_t size) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur)
+        return true;
+    errno = EFBIG;
+    return false;
 }
 
 bool file_write_all(int fd, const void *data, size_t size) {

@@ -7,6 +7,10 @@
 
 /* Appends the file's bytes to `out`, which the caller frees even on failure. */
 bool file_read(const char *path, Text *out, Error *error);
+/* The same for an untrusted path: it must be a regular file of at most `limit` bytes. */
+bool file_read_regular(const char *path, uint64_t limit, Text *out, Error *error);
+/* False, with errno set, if a file of this size would end the process with SIGXFSZ. */
+bool file_fits_limit(uint64_t size);
 /* Creates or truncates the file. */
 bool file_write(const char *path, const void *data, size_t size, Error *error);
 /* Writes all of `data`, or returns false with errno set. */

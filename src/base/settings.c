@@ -23,6 +23,18 @@ static const Variable variables[] = {
     {"GPUVET_QUARANTINE_BYTES", offsetof(Settings, quarantine_bytes), false},
     {"GPUVET_NO_FRONT_ZONES", offsetof(Settings, no_front_zones), false},
     {"GPUVET_ZONE_BUDGET", offsetof(Settings, zone_budget), false},
+    {"GPUVET_SYNC", offsetof(Settings, sync), false},
+    {"GPUVET_WAIT_LIMIT", offsetof(Settings, wait_limit), false},
+    {"GPUVET_VALUES", offsetof(Settings, values), false},
+    {"GPUVET_VALUE_RANKS", offsetof(Settings, value_ranks), true},
+    {"GPUVET_DIGEST", offsetof(Settings, digest), false},
+    {"GPUVET_NAN", offsetof(Settings, nan), false},
+    {"GPUVET_INF", offsetof(Settings, inf), false},
+    {"GPUVET_TYPES", offsetof(Settings, types), true},
+    {"GPUVET_TIMES", offsetof(Settings, times), false},
+    {"GPUVET_CAPTURE", offsetof(Settings, capture), true},
+    {"GPUVET_CAPTURE_IS_OWN", offsetof(Settings, capture_is_own), false},
+    {"GPUVET_CAPTURE_LIMIT", offsetof(Settings, capture_limit), false},
 };
 
 void settings_import(void) {

@@ -6,7 +6,8 @@
 #include <stdio.h>
 
 static bool reserve(Text *text, size_t more) {
-    if (!text->failed && !vec_grow(&text->data, &text->capacity, text->size + more + 1, 1))
+    if (!text->failed && text->size + more >= text->capacity &&
+        !vec_grow(&text->data, &text->capacity, text->size + more + 1, 1))
         text->failed = true;
     return !text->failed;
 }
@@ -20,8 +21,25 @@ void text_append(Text *text, const void *bytes, size_t size) {
     text->data[text->size] = '\0';
 }
 
-void text_puts(Text *text, const char *string) {
-    text_append(text, string, strlen(string));
+void text_put_number(Text *text, uint64_t number) {
+    char digits[20];
+    size_t at = sizeof digits;
+    do
+        digits[--at] = (char)('0' + number % 10);
+    while (number /= 10);
+    text_append(text, digits + at, sizeof digits - at);
+}
+
+void text_put_signed(Text *text, int64_t number) {
+    if (number < 0)
+        text_puts(text, "-");
+    text_put_number(text, number < 0 ? -(uint64_t)number : (uint64_t)number);
+}
+
+void text_clear(Text *text) {
+    text->size = 0;
+    if (text->data)
+        *text->data = '\0';
 }
 
 void text_vprintf(Text *text, const char *format, va_list args) {

@@ -15,7 +15,15 @@ typedef struct {
 } Text;
 
 void text_append(Text *text, const void *bytes, size_t size);
-void text_puts(Text *text, const char *string);
+/* Inline, so that a literal's length is known. */
+static inline void text_puts(Text *text, const char *string) {
+    text_append(text, string, strlen(string));
+}
+/* Decimal, and several times quicker than printf. */
+void text_put_number(Text *text, uint64_t number);
+void text_put_signed(Text *text, int64_t number);
+/* Keeps the memory. */
+void text_clear(Text *text);
 void text_printf(Text *text, const char *format, ...) PRINTF_LIKE(2, 3);
 void text_vprintf(Text *text, const char *format, va_list args) PRINTF_LIKE(2, 0);
 void text_free(Text *text);

@@ -1,6 +1,6 @@
 # The gpuvet command, and the parts that only it uses.
-gpuvet_part(symbols base ${SYMBOLS_LIBRARIES})
-gpuvet_part(analysis record symbols)
+gpuvet_part(symbols types ${SYMBOLS_LIBRARIES})
+gpuvet_part(analysis record symbols m)
 gpuvet_part(report analysis ${JANSSON_LIBRARY})
 target_compile_definitions(analysis PUBLIC GPUVET_WITH_CUDA=$<TARGET_EXISTS:cuda_front>)
 

@@ -1,11 +1,11 @@
 /* gpuvet doctor: says what works on this machine, and how to mend the rest. */
 #include "base/cache.h"
+#include "base/escape.h"
 #include "base/sanitizer_path.h"
 #include "cli/inject.h"
 #include "cli/output.h"
 #include "cli/probe.h"
 #include "cli/verb.h"
-#include "report/escape.h"
 #include "report/json_value.h"
 
 #include <dlfcn.h>

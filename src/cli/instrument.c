@@ -1,12 +1,12 @@
 /* gpuvet instrument: rewrites a module as the agent would, and says what the checks cover. */
+#include "base/escape.h"
 #include "base/file.h"
 #include "cli/output.h"
 #include "cli/verb.h"
 #include "image/image.h"
 #include "ptx/passes/bounds.h"
-#include "report/escape.h"
 #include "report/json_value.h"
-#include "symbols/demangle.h"
+#include "types/demangle.h"
 
 #include <unistd.h>
 

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <float.h>
 #include <stdlib.h>
 
 enum { HELP_COLUMN = 28 };
@@ -44,6 +45,14 @@ bool option_positive(const Option *option, const char *value, void *field, Error
 bool option_status(const Option *option, const char *value, void *field, Error *error) {
     (void)option;
     return read_between(value, 0, 255, field) || error_set(error, "expected a number up to 255");
+}
+
+bool option_real(const Option *option, const char *value, void *field, Error *error) {
+    (void)option;
+    char *end;
+    double number = *(double *)field = strtod(value, &end);
+    return (end != value && !*end && number >= 0 && number <= DBL_MAX) ||
+           error_set(error, "expected a number such as 1e-5");
 }
 
 bool option_size(const Option *option, const char *value, void *field, Error *error) {

@@ -23,6 +23,7 @@ OptionParser option_text;     /* const char *, not empty, pointing into the comm
 OptionParser option_number;   /* uint64_t */
 OptionParser option_positive; /* uint64_t, from 1 */
 OptionParser option_status;   /* uint64_t, up to 255 */
+OptionParser option_real;     /* double, finite and not negative */
 OptionParser option_size;     /* uint64_t bytes, from a number with K, M, G or T */
 OptionParser option_choice;   /* uint64_t: the place, from 0, in a `value` such as "no|full" */
 

@@ -2,6 +2,7 @@
 #include "cli/output.h"
 
 #include "base/file.h"
+#include "base/rank.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,20 +10,6 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-static const char *rank(void) {
-    /* Slurm's comes last, since a launcher inside a job knows better. */
-    static const char *const variables[] = {
-        "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
-        "MV2_COMM_WORLD_RANK",  "RANK",      "SLURM_PROCID",
-    };
-    for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        const char *value = getenv(variables[i]);
-        if (value && *value && !value[strspn(value, "0123456789")])
-            return value;
-    }
-    return "0";
-}
 
 bool output_expand(const char *pattern, pid_t pid, char path[PATH_MAX], Error *error) {
     Text text = {0};
@@ -32,7 +19,7 @@ bool output_expand(const char *pattern, pid_t pid, char path[PATH_MAX], Error *e
         if (code && *at == 'p')
             text_printf(&text, "%d", (int)pid);
         else if (code && *at == 'r')
-            text_puts(&text, rank());
+            text_put_number(&text, rank_of_process().number);
         else
             text_append(&text, at, 1);
     }
@@ -100,7 +87,7 @@ void output_start(Output *output) {
     output->started = true;
 }
 
-void output_write(Output *output, Text *text) {
+void output_put(Output *output, const Text *text) {
     output_start(output);
     if (output->open && !output->cause) {
         if (text->failed)
@@ -108,6 +95,10 @@ void output_write(Output *output, Text *text) {
         else if (!file_write_all(output->fd, text->data, text->size))
             output->cause = errno;
     }
+}
+
+void output_write(Output *output, Text *text) {
+    output_put(output, text);
     text_free(text);
 }
 

@@ -27,6 +27,7 @@ bool output_distinct(const Output *a, const Output *b, Error *error);
 bool output_spares(const Output *output, const char *input, Error *error);
 /* Drops the file's earlier contents. The first write does so too. */
 void output_start(Output *output);
+void output_put(Output *output, const Text *text);
 /* Writes `text` and frees it. */
 void output_write(Output *output, Text *text);
 /* False if any write failed. A file that was created but never started is removed. */

@@ -1,17 +1,14 @@
 /* gpuvet report: says again what kept recordings hold, merged and in any format. */
-#include "report/report.h"
-
-#include "analysis/analysis.h"
-#include "cli/output.h"
-#include "cli/suppress.h"
+#include "cli/recordings.h"
+#include "cli/run.h"
 #include "cli/verdict.h"
 
 #include <unistd.h>
 
 typedef struct {
     const Format *format;
-    const char *output, *json;
-    uint64_t leak_check, finding_status, no_kept_suppressions;
+    const char *output, *json, *ranks;
+    uint64_t show, leak_check, finding_status, no_kept_suppressions;
     SuppressOptions suppress;
 } ReportOptions;
 
@@ -27,6 +24,10 @@ static const Option options[] = {
     {"format", NULL, "FORMAT", parse_format, FIELD(format), "text (default) or json"},
     {"output", "o", "FILE", option_text, FIELD(output), "write there, not to standard output"},
     {"json", NULL, "FILE", option_text, FIELD(json), "also write the result as JSON"},
+    {"show", NULL, "all|launches|names|summary", option_choice, FIELD(show),
+     "how much of a trace the text has"},
+    {"ranks", NULL, "LIST", run_ranks_option, FIELD(ranks),
+     "show the calls and launches of these ranks alone"},
     {"leak-check", NULL, "no|full", option_choice, FIELD(leak_check),
      "with full, leaks are findings even if the run did not ask"},
     {"error-exitcode", NULL, "N", option_status, FIELD(finding_status),
@@ -40,46 +41,47 @@ static const Option options[] = {
     {0},
 };
 
-/* A folder that is no recording has no suppressions, and is refused later. */
-static bool read_suppressions(const ReportOptions *wanted, Analysis *analysis, char **folders,
-                              Error *error) {
-    for (; *folders && !wanted->no_kept_suppressions; folders++)
-        if (!analysis_restore_suppressions(analysis, *folders, error))
+static bool read_suppressions(const ReportOptions *wanted, Analysis *analysis,
+                              const RecordingList *folders, Error *error) {
+    for (size_t i = 0; i < folders->count && !wanted->no_kept_suppressions; i++)
+        if (!analysis_restore_suppressions(analysis, folders->items[i], error))
             return false;
     return suppress_read(&wanted->suppress, analysis, error);
 }
 
-static bool read_recordings(Analysis *analysis, char **folders, Error *error) {
-    for (; *folders; folders++) {
-        Reader *reader = reader_open(*folders, error);
-        if (!reader)
-            return false;
-        analysis_add(analysis, reader);
-        analysis_add_frameworks(analysis, *folders);
-        reader_close(reader);
-    }
-    return true;
+typedef struct {
+    Output output, json, generated;
+    Rendering renderings[2];
+    RecordingList folders;
+    bool are_traces;
+} Reporting;
+
+static bool open_outputs(const ReportOptions *wanted, Reporting *it, Error *error) {
+    Output *const outputs[] = {&it->output, &it->json, &it->generated, NULL};
+    it->renderings[0] =
+        (Rendering){wanted->format, &it->output, {(Show)wanted->show, .ranks = wanted->ranks}};
+    it->renderings[1] = (Rendering){report_format("json", NULL), .output = &it->json};
+    return output_open(&it->output, wanted->output, getpid(), error) &&
+           output_open(&it->json, wanted->json, getpid(), error) &&
+           output_open(&it->generated, wanted->suppress.generated, getpid(), error) &&
+           suppress_spares_files(&wanted->suppress, outputs, error);
 }
 
-static bool write_result(const ReportOptions *wanted, const Result *result, Error *error) {
-    Output output = {0}, json = {0}, generated = {0};
-    Output *const outputs[] = {&output, &json, &generated, NULL};
-    void (*const writers[])(const Result *, Text *) = {wanted->format->write, report_json,
-                                                       report_suppressions};
-    bool opened = output_open(&output, wanted->output, getpid(), error) &&
-                  output_open(&json, wanted->json, getpid(), error) &&
-                  output_open(&generated, wanted->suppress.generated, getpid(), error) &&
-                  suppress_spares_files(&wanted->suppress, outputs, error);
-    bool closed = true;
-    for (size_t i = 0; i < COUNT_OF(writers); i++) {
-        if (opened && outputs[i]->open) {
-            Text text = {0};
-            writers[i](result, &text);
-            output_write(outputs[i], &text);
-        }
-        closed &= output_close(outputs[i], error);
-    }
-    return opened && closed;
+static bool write_result(const ReportOptions *wanted, Reporting *it, Analysis *analysis,
+                         Error *error) {
+    for (size_t i = 0; it->are_traces && i < COUNT_OF(it->renderings); i++)
+        rendering_listen(&it->renderings[i], analysis,
+                         i && it->json.standard && it->output.standard);
+    if (!recordings_read(analysis, &it->folders, error))
+        return false;
+    analysis_conclude(analysis, wanted->leak_check == LEAK_CHECK_FULL);
+    for (size_t i = 0; i < COUNT_OF(it->renderings); i++)
+        rendering_end(&it->renderings[i], analysis_result(analysis));
+    Text text = {0};
+    if (it->generated.open)
+        report_suppressions(analysis_result(analysis), &text);
+    output_write(&it->generated, &text);
+    return true;
 }
 
 static int run(char **words) {
@@ -89,14 +91,18 @@ static int run(char **words) {
         return verb_misused(&report_verb, "no recording given; `gpuvet check -o REC` makes one");
     Error error = {"out of memory"};
     Analysis *analysis = analysis_new();
-    bool done = analysis && read_suppressions(&wanted, analysis, words, &error) &&
-                read_recordings(analysis, words, &error);
-    if (done) {
-        analysis_conclude(analysis, wanted.leak_check == LEAK_CHECK_FULL);
-        done = write_result(&wanted, analysis_result(analysis), &error);
-    }
+    Reporting it = {0};
+    bool done = analysis && recordings_find(words, &it.folders, &it.are_traces, &error) &&
+                read_suppressions(&wanted, analysis, &it.folders, &error) &&
+                open_outputs(&wanted, &it, &error) && write_result(&wanted, &it, analysis, &error);
+    Output *const outputs[] = {&it.output, &it.json, &it.generated};
+    for (size_t i = 0; i < COUNT_OF(outputs); i++)
+        done &= output_close(outputs[i], &error);
     int status = done ? verdict_status(analysis_result(analysis), wanted.finding_status, 0)
                       : verb_fail("%s", error.text);
+    for (size_t i = 0; i < COUNT_OF(it.renderings); i++)
+        writer_free(&it.renderings[i].writer);
+    recording_free_list(&it.folders);
     analysis_free(analysis);
     vec_free(&wanted.suppress.files);
     return status;

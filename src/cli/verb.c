@@ -1,8 +1,8 @@
 /* The command line, help and failure messages of any verb. */
 #include "cli/verb.h"
 
+#include "base/escape.h"
 #include "base/file.h"
-#include "report/escape.h"
 
 #include <errno.h>
 #include <stdio.h>

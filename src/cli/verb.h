@@ -6,6 +6,7 @@
 #include "cli/options.h"
 
 enum {
+    STATUS_DIFFERENT = 1,
     STATUS_FINDING = 66,
     STATUS_FAILED = 125, /* gpuvet itself failed */
     STATUS_CANNOT_RUN = 126,
@@ -23,7 +24,8 @@ typedef struct {
     int (*run)(char **words);
 } Verb;
 
-extern const Verb check_verb, doctor_verb, instrument_verb, report_verb;
+extern const Verb check_verb, diff_verb, doctor_verb, instrument_verb, replay_verb, report_verb,
+    trace_verb;
 
 /* Parses the options into `target`, and moves the operands to the front of `words`, ended by NULL.
  * Returns their number. Exits after --help, and with STATUS_FAILED after a bad option. */

@@ -1,4 +1,4 @@
-/* What `check` and `report` share: how a result becomes an exit status. */
+/* What `check`, `trace` and `report` share: how a result becomes an exit status. */
 #ifndef GPUVET_CLI_VERDICT_H
 #define GPUVET_CLI_VERDICT_H
 

@@ -47,6 +47,20 @@ static bool gather(const CudaKernel *kernel, void **list, void **extra, void **o
     return true;
 }
 
+void arguments_pack(const CudaKernel *kernel, void **list, void **extra, uint8_t *out) {
+    Span packed;
+    bool are_given = is_given(kernel, list, extra, &packed);
+    for (size_t i = 0; i < kernel->traced->count; i++) {
+        Span given = are_given ? given_for(&kernel->parameters[i], i, list, packed) : (Span){0};
+        size_t room = round_up(kernel->parameters[i].size, sizeof(uint64_t));
+        if (given.size)
+            memcpy(out, given.data, given.size);
+        if (given.size < room)
+            memset(out + given.size, 0, room - given.size);
+        out += room;
+    }
+}
+
 static bool may_be_pointer(uint64_t word) {
     return word >= GV_LOWEST_LOOKUP && word < GV_HIGHEST_ADDRESS;
 }
@@ -172,9 +186,8 @@ void arguments_free(Arguments *arguments) {
 }
 
 /* An entry is valid while its index stays the same. */
-void arguments_record(const Launch *launch, const CudaKernel *kernel, const HeldPointers *held,
-                      bool is_left_out) {
-    model_launch(launch);
+void arguments_remember(const Launch *launch, const CudaKernel *kernel, const HeldPointers *held,
+                        bool is_left_out) {
     Recent *entry = &recent[launch->index % RECENT];
     __atomic_store_n(&entry->index, 0, __ATOMIC_RELAXED);
     atomic_thread_fence(memory_order_release);
@@ -186,6 +199,12 @@ void arguments_record(const Launch *launch, const CudaKernel *kernel, const Held
     entry->held = held ? *held : (HeldPointers){0};
     __atomic_store_n(&entry->index, launch->index, __ATOMIC_RELEASE);
     fetch_ahead(entry + 1, 2 * sizeof *entry);
+}
+
+void arguments_record(const Launch *launch, const CudaKernel *kernel, const HeldPointers *held,
+                      bool is_left_out) {
+    model_launch(launch);
+    arguments_remember(launch, kernel, held, is_left_out);
 }
 
 bool arguments_recall(uint64_t index, Recent *out) {

@@ -40,6 +40,9 @@ bool arguments_prepare(Arguments *out, const CudaKernel *kernel, const Context *
 void arguments_unbound(Arguments *arguments, const CudaKernel *kernel);
 void arguments_free(Arguments *arguments);
 
+/* Lays them out as a TraceLaunch has them. What the program does not give is zero. */
+void arguments_pack(const CudaKernel *kernel, void **list, void **extra, uint8_t *out);
+
 #define UNKNOWN_PARAMETERS "the driver does not tell its parameters; it may be older than CUDA 12.5"
 /* Adds the words that may be pointers, for the guard; `for_later`, also into buffers that are yet
  * to come. False if they cannot be told. */
@@ -60,7 +63,10 @@ typedef struct {
     HeldPointers held;
 } Recent;
 
-/* Records a launch in the model, too. `held` may be NULL. Thread-safe. */
+/* `held` may be NULL. Thread-safe. */
+void arguments_remember(const Launch *launch, const CudaKernel *kernel, const HeldPointers *held,
+                        bool is_left_out);
+/* The same, and records the launch in the model. */
 void arguments_record(const Launch *launch, const CudaKernel *kernel, const HeldPointers *held,
                       bool is_left_out);
 /* False, with `out` zeroed, if too many launches have followed it. */

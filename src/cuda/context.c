@@ -1,12 +1,14 @@
 /* Sets up the device's state, the table and the channel for each context. */
 #include "cuda/context.h"
 
+#include "base/settings.h"
 #include "cuda/green.h"
 #include "cuda/guard/guard.h"
 #include "cuda/heap.h"
 #include "cuda/memory.h"
 #include "cuda/reports.h"
 #include "cuda/teardown.h"
+#include "cuda/trace/tracing.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -97,7 +99,7 @@ static CUresult set_up(Context *context) {
          */
         driver.cuMemAlloc_v2(&(CUdeviceptr){0}, 1);
         context->channel_on_device = shared + sizeof(GvTable);
-        guard_set_up(context);
+        (settings_trace() ? tracing_set_up : guard_set_up)(context);
         return CUDA_SUCCESS;
     }
     if (context->state)
@@ -220,6 +222,8 @@ void context_unpin(Context *context) {
 
 void context_release(Context *context) {
     guard_forget(context);
+    free(context->tracer);
+    context->tracer = NULL;
     table_drop_copy(context->table);
     context->taken = false;
 }

@@ -16,6 +16,7 @@ enum { KEPT_EVENTS = 1024 };
 
 typedef struct Overdue Overdue;
 typedef struct Guarding Guarding;
+typedef struct Tracer Tracer;
 
 typedef struct Context {
     struct Context *next;
@@ -36,6 +37,7 @@ typedef struct Context {
     bool pageable;
     CUdeviceptr channel_on_device;
     Guarding *guarding;    /* NULL if it has no guard */
+    Tracer *tracer;        /* NULL outside a trace */
     uint64_t damage_count; /* that has been collected */
     /* See heap.c. */
     _Atomic size_t asked_heap;
@@ -43,7 +45,8 @@ typedef struct Context {
     _Atomic uint32_t heap_records;
     bool is_heap_counted, has_patches;
     _Atomic uint64_t latest_launch, cleared_round, held_bytes;
-    _Atomic size_t asked_stack; /* what the program takes the limit to be, once it is raised */
+    _Atomic uint64_t awaited_launch; /* the latest that gpuvet itself saw end well */
+    _Atomic size_t asked_stack;      /* what the program takes the limit to be, once it is raised */
     atomic_bool faulted, limits_locked;
     atomic_uint attachments;                    /* by cuCtxAttach */
     _Atomic uint32_t launch_words, graph_words; /* how many have been handed out */

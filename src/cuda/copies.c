@@ -1,6 +1,8 @@
 /* Works out the first and last byte that each kind of copy touches. */
 #include "cuda/copies.h"
 
+#include "base/settings.h"
+#include "cuda/trace/tracing.h"
 #include "tools/lifetime.h"
 
 bool copies_range_fits(const char *call, Range range) {
@@ -11,13 +13,18 @@ bool copies_range_fits(const char *call, Range range) {
            lifetime_check_range(call, range.address, range.size, range.access);
 }
 
-static bool both_fit(const char *call, const Range ranges[2]) {
+/* `size` is without the gaps between rows. */
+static bool both_fit(const char *call, const Range ranges[2], uint64_t size, CopyKind kind) {
     bool source_fits = copies_range_fits(call, ranges[0]);
-    return copies_range_fits(call, ranges[1]) && source_fits;
+    bool fit = copies_range_fits(call, ranges[1]) && source_fits;
+    if (fit && settings_trace())
+        tracing_copy(ranges, size, kind);
+    return fit;
 }
 
 bool copies_fit(const char *call, uint64_t to, uint64_t from, uint64_t size) {
-    return both_fit(call, (Range[]){{from, size, ACCESS_READ}, {to, size, ACCESS_WRITE}});
+    return both_fit(call, (Range[]){{from, size, ACCESS_READ}, {to, size, ACCESS_WRITE}}, size,
+                    COPY_PLAIN);
 }
 
 /* From the start of the first of some evenly spaced pieces to the end of the last. */
@@ -37,7 +44,8 @@ Range copies_fill_range(uint64_t to, uint64_t row, uint64_t pitch, uint64_t heig
 
 bool copies_fill_fits(const char *call, uint64_t to, uint64_t row, uint64_t pitch,
                       uint64_t height) {
-    return copies_range_fits(call, copies_fill_range(to, row, pitch, height));
+    return both_fit(call, (Range[]){{0}, copies_fill_range(to, row, pitch, height)}, row * height,
+                    COPY_FILL);
 }
 
 typedef struct {
@@ -63,16 +71,15 @@ static Range range_of(Side side, const CUDA_MEMCPY3D *copy, Access access) {
             (copy)->side##Height                                                                   \
     }
 
-void copies_ranges(const CUDA_MEMCPY3D *copy, Range out[2]) {
+uint64_t copies_ranges(const CUDA_MEMCPY3D *copy, Range out[2]) {
     out[0] = range_of(SIDE(copy, src), copy, ACCESS_READ);
     out[1] = range_of(SIDE(copy, dst), copy, ACCESS_WRITE);
+    return copy->WidthInBytes * copy->Height * copy->Depth;
 }
 
 bool copies_3d_fit(const char *call, const CUDA_MEMCPY3D *copy) {
-    Range ranges[2] = {0};
-    if (copy)
-        copies_ranges(copy, ranges);
-    return both_fit(call, ranges);
+    Range ranges[2];
+    return !copy || both_fit(call, ranges, copies_ranges(copy, ranges), COPY_PLAIN);
 }
 
 /* It has contexts where the other has reserved fields. */
@@ -116,7 +123,9 @@ static Range operand_range(const struct BatchOperand *operand, const BatchCopy *
 bool copies_3d_batch_fits(const char *call, const BatchCopy *list, size_t count) {
     bool fits = true;
     for (size_t i = 0; list && i < count; i++)
-        fits &= both_fit(call, (Range[]){operand_range(&list[i].from, &list[i], ACCESS_READ),
-                                         operand_range(&list[i].to, &list[i], ACCESS_WRITE)});
+        fits &= both_fit(call,
+                         (Range[]){operand_range(&list[i].from, &list[i], ACCESS_READ),
+                                   operand_range(&list[i].to, &list[i], ACCESS_WRITE)},
+                         list[i].width * list[i].height * list[i].depth, COPY_PLAIN);
     return fits;
 }

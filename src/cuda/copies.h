@@ -1,5 +1,5 @@
-/* Checks the ranges of copies and fills. Each returns false, with a finding, for a call that must
- * be refused. An address of 0 stands for a side that is not linear memory. */
+/* Checks the ranges of copies and fills, and traces them. Each returns false, with a finding, for a
+ * call that must be refused. An address of 0 stands for a side that is not linear memory. */
 #ifndef GPUVET_CUDA_COPIES_H
 #define GPUVET_CUDA_COPIES_H
 
@@ -11,8 +11,8 @@ typedef struct {
     Access access;
 } Range;
 
-/* The ranges that a copy reads and writes. */
-void copies_ranges(const CUDA_MEMCPY3D *copy, Range out[2]);
+/* The ranges that a copy reads and writes. Returns the number of its bytes. */
+uint64_t copies_ranges(const CUDA_MEMCPY3D *copy, Range out[2]);
 Range copies_fill_range(uint64_t to, uint64_t row, uint64_t pitch, uint64_t height);
 bool copies_range_fits(const char *call, Range range);
 

@@ -64,6 +64,14 @@ int driver_version(void) {
     return version;
 }
 
+unsigned driver_arch(CUdevice device) {
+    int major = 0;
+    int minor = 0;
+    driver.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+    driver.cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+    return (unsigned)(major * 10 + minor);
+}
+
 const char *driver_error_name(CUresult result) {
     const char *name = NULL;
     driver.cuGetErrorName(result, &name);

@@ -4,6 +4,7 @@
 
 #include "base/util.h"
 #include "cuda/layouts.h"
+#include "tools/patience.h"
 
 /* A call that the driver lacks fails with CUDA_ERROR_NOT_SUPPORTED. */
 typedef struct {
@@ -23,6 +24,8 @@ void driver_open(const void *symbol);
 const char *driver_file_at(const void *address, const char *const *prefixes);
 /* As 12050 for 12.5. */
 int driver_version(void);
+/* As 90 for sm_90; 0 if there is no such device. */
+unsigned driver_arch(CUdevice device);
 const char *driver_error_name(CUresult result);
 
 /* What a stream means in a call's per-thread twin. */
@@ -32,6 +35,11 @@ static inline CUstream driver_own_stream(CUstream stream) {
 
 static inline bool driver_is_legacy(CUstream stream) {
     return !stream || stream == CU_STREAM_LEGACY;
+}
+
+/* Of a query's result. */
+static inline WorkState driver_state(CUresult result) {
+    return result == CUDA_ERROR_NOT_READY ? WORK_RUNNING : result ? WORK_FAILED : WORK_DONE;
 }
 
 bool driver_is_capturing(CUstream stream);

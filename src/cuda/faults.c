@@ -67,9 +67,8 @@ static RecordFinding blame_launch(Context *context, Text *detail) {
     size_t room = LISTED;
     for (size_t i = 0; i < count; i++)
         list_launches(detail, first_unchecked(context, heads[i]), heads[i].last, &room);
-    if (!count)
-        text_puts(detail,
-                  ", for this launch or an earlier one; CUDA_LAUNCH_BLOCKING=1 tells which");
+    if (!count && context->awaited_launch + 1 != context->latest_launch)
+        text_puts(detail, ", for this launch or an earlier one; --sync tells which");
     Recent blamed;
     arguments_recall(count ? first_unchecked(context, heads[0]) : context->latest_launch, &blamed);
     return (RecordFinding){.kind = FINDING_DEVICE_FAULT,

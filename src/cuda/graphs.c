@@ -2,9 +2,11 @@
 #include "cuda/graphs.h"
 
 #include "base/map.h"
+#include "base/settings.h"
 #include "cuda/deep.h"
 #include "cuda/hooks.h"
 #include "cuda/memory.h"
+#include "cuda/trace/tracing.h"
 
 #include <pthread.h>
 
@@ -196,8 +198,15 @@ static bool prepare_kernels(Plan *plan, CUstream stream, uint64_t epoch, Batch *
     return is_told;
 }
 
-CUresult graphs_launch(CUgraphExec exec, CUstream stream) {
-    Plan *plan = plan_of(exec);
+static CUresult launch_traced(const Plan *plan, CUgraphExec exec, CUstream stream) {
+    if (plan && !driver_is_capturing(stream))
+        tracing_graph(plan, stream);
+    else
+        model_note(NOTE_UNCHECKED, 1, "the kernels of a graph are not traced");
+    return driver.cuGraphLaunch(exec, stream);
+}
+
+static CUresult launch_checked(Plan *plan, CUgraphExec exec, CUstream stream) {
     if (!plan || driver_is_capturing(stream)) {
         model_note(NOTE_UNCHECKED, 1,
                    "the kernels of a graph are not counted, and see the bounds of an earlier time");
@@ -216,6 +225,15 @@ CUresult graphs_launch(CUgraphExec exec, CUstream stream) {
     for (size_t i = 0; result && i < plan->steps.count; i++)
         if (plan->steps.items[i].is_kernel && !plan->steps.items[i].is_disabled)
             model_launch_refused(&plan->steps.items[i].recorded);
+    return result;
+}
+
+CUresult graphs_launch(CUgraphExec exec, CUstream stream) {
+    Plan *plan = plan_of(exec);
+    CUresult result =
+        settings_trace() ? launch_traced(plan, exec, stream) : launch_checked(plan, exec, stream);
+    if (settings.sync && !result && !driver_is_capturing(stream))
+        launch_await(stream);
     return result;
 }
 
@@ -292,8 +310,10 @@ void graphs_drop_ranges(CUgraphExec exec, CUgraphNode node) {
     const Step *found = find_step(plan, node, &place);
     /* A node that is not found is inside a child graph, and could be any step. */
     VEC_EACH (step, &plan->steps) {
-        if (!found || found == step)
+        if (!found || found == step) {
             memset(step->ranges, 0, sizeof step->ranges);
+            step->copied = 0;
+        }
     }
 }
 

@@ -52,6 +52,10 @@ typedef struct {
     CUgraphNode check;       /* the guard's node after it, while that is in the program's graph */
     const char *not_patched; /* why the deep level cannot check it, or NULL */
     Range ranges[2];         /* of a copy or a fill */
+    uint64_t copied;         /* its bytes */
+    bool is_fill;
+    uint8_t *bytes; /* the arguments, in a trace */
+    uint32_t shared;
 } Step;
 
 typedef struct {

@@ -2,6 +2,7 @@
 #include "cuda/hooks.h"
 
 #include "agent/front.h"
+#include "base/settings.h"
 #include "cuda/copies.h"
 #include "cuda/deep.h"
 #include "cuda/graphs.h"
@@ -10,6 +11,7 @@
 #include "cuda/memory.h"
 #include "cuda/reports.h"
 #include "cuda/teardown.h"
+#include "cuda/trace/tracing.h"
 #include "tools/quarantine.h"
 
 #include <errno.h>
@@ -40,6 +42,12 @@ CUresult hooks_finish(const char *call, CUresult result) {
         result != CUDA_ERROR_INVALID_CONTEXT)
         note_failure(call, result);
     return result;
+}
+
+static void leave(TracedCall *traced, CUresult result) {
+    if (traced->site->manner == CALL_WAITS)
+        tracing_collect(NULL);
+    calls_leave(traced, (int)result, result ? driver_error_name(result) : NULL, 0);
 }
 
 static void hooks_substitute(const char *name, void **entry, int version);
@@ -86,7 +94,15 @@ static void hooks_substitute(const char *name, void **entry, int version);
         driver_open(NULL);                                                                         \
         CUresult(*real) parameters = driver.name;                                                  \
         __attribute__((unused)) const char *call;                                                  \
-        CUresult result = model_active() && !inherited ? (body) : real arguments;                  \
+        bool is_active = model_active() && !inherited, is_traced = is_active && settings_trace();  \
+        TracedCall traced;                                                                         \
+        if (is_traced)                                                                             \
+            CALL_ENTER(#name, parameters, arguments);                                              \
+        CUresult result = is_active ? (body) : real arguments;                                     \
+        if (is_traced)                                                                             \
+            leave(&traced, result);                                                                \
+        if (settings.sync)                                                                         \
+            model_break();                                                                         \
         errno = saved_errno;                                                                       \
         return result;                                                                             \
     }

@@ -2,6 +2,8 @@
 #include "cuda/modules.h"
 
 #include "base/map.h"
+#include "base/settings.h"
+#include "cuda/trace/tracing.h"
 
 #include <pthread.h>
 
@@ -93,6 +95,7 @@ static CudaKernel identify(void *handle, const Context *context) {
     const char *general = kernel.reason ? NULL : modules_obstacle();
     if (!kernel.reason)
         kernel.reason = model_string(general ? general : "its module was not rewritten");
+    kernel.traced = settings_trace() ? tracing_kernel(&kernel) : NULL;
     return kernel;
 }
 

@@ -1,15 +1,54 @@
 /* Numbers and records each launch, and gives it its hidden argument. */
 #include "cuda/launch.h"
 
+#include "base/settings.h"
 #include "cuda/deep.h"
 #include "cuda/memory.h"
+#include "cuda/reports.h"
+#include "cuda/trace/tracing.h"
 
 typedef struct {
     Launch launch;
     Arguments arguments;
     CUstream stream;
     Batch check; /* the guard's */
+    LaunchOptions options;
+    Tracing tracing;
 } Launching;
+
+typedef struct {
+    CUstream stream;
+    CUevent event; /* NULL if the stream itself must be asked */
+    CUresult result;
+} Awaited;
+
+static WorkState ask(void *data) {
+    Awaited *awaited = data;
+    awaited->result = awaited->event ? driver.cuEventQuery(awaited->event)
+                                     : driver.cuStreamQuery(awaited->stream);
+    return driver_state(awaited->result);
+}
+
+/* An event also follows the work of the streams that this one waits for unasked. */
+bool launch_await(CUstream stream) {
+    Context *context = context_of_stream(stream);
+    uint64_t latest = context ? context->latest_launch : 0;
+    Awaited awaited = {.stream = stream};
+    CUevent event = NULL;
+    Aside aside = driver_step_aside(NULL);
+    if (!driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) &&
+        !driver.cuEventRecord(event, stream))
+        awaited.event = event;
+    bool has_ended = patience_await(ask, &awaited, false);
+    if (event)
+        driver.cuEventDestroy_v2(event);
+    driver_step_back(aside);
+    if (has_ended && context)
+        context->awaited_launch = latest;
+    reports_collect();
+    reports_fault(context, NULL, awaited.result);
+    return has_ended;
+}
 
 uint64_t launch_frozen_stamp(void) {
     return (model_launch_count() + 1) << GV_STAMP_INDEX_SHIFT;
@@ -91,8 +130,23 @@ static void check_otherwise(Launching *out, CUfunction function, const CudaKerne
         launch_settle_level(&out->launch, is_deep ? LEVEL_DEEP : LEVEL_GUARD, obstacle);
 }
 
-/* The caller has set out->launch's grid and block. A launch that is captured is no launch yet. */
+static void begin_tracing(Launching *out, CUfunction function, CUstream stream, void **list,
+                          void **extra) {
+    out->arguments.list = list;
+    out->arguments.extra = extra;
+    out->tracing.function = function;
+    out->tracing.stream = stream;
+    out->tracing.options = out->options;
+    tracing_begin(&out->tracing, &out->launch, list, extra);
+}
+
+/* The caller has set the grid, the block and the options. A launch that is captured is no launch
+ * yet. */
 static void begin(Launching *out, CUfunction function, CUstream stream, void **list, void **extra) {
+    if (settings_trace()) {
+        begin_tracing(out, function, stream, list, extra);
+        return;
+    }
     Context *context = context_of_stream(stream);
     CudaKernel kernel = kernels_find(function, context);
     out->stream = stream;
@@ -124,10 +178,16 @@ static void begin(Launching *out, CUfunction function, CUstream stream, void **l
 }
 
 static CUresult end(Launching *launching, CUresult result) {
+    if (settings_trace()) {
+        tracing_end(&launching->tracing, result);
+        return result;
+    }
     guard_after(&launching->check, launching->stream);
     deep_launched(result);
     if (result && launching->launch.index)
         model_launch_refused(&launching->launch);
+    else if (settings.sync && launching->launch.index)
+        launch_await(launching->stream);
     arguments_free(&launching->arguments);
     return result;
 }
@@ -137,6 +197,7 @@ CUresult launch_plain(CUfunction function, unsigned gx, unsigned gy, unsigned gz
                       void **extra) {
     Launching it;
     it.launch = (Launch){.grid = {gx, gy, gz}, .block = {bx, by, bz}};
+    it.options = (LaunchOptions){.shared = shared};
     begin(&it, function, stream, arguments, extra);
     return end(&it,
                WITH_ROOM(driver.cuLaunchKernel(function, gx, gy, gz, bx, by, bz, shared, stream,
@@ -148,6 +209,7 @@ CUresult launch_cooperative(CUfunction function, unsigned gx, unsigned gy, unsig
                             void **arguments) {
     Launching it;
     it.launch = (Launch){.grid = {gx, gy, gz}, .block = {bx, by, bz}};
+    it.options = (LaunchOptions){shared, .is_cooperative = true};
     begin(&it, function, stream, arguments, NULL);
     return end(&it, WITH_ROOM(driver.cuLaunchCooperativeKernel(function, gx, gy, gz, bx, by, bz,
                                                                shared, stream, it.arguments.list)));
@@ -168,6 +230,7 @@ CUresult launch_configured(const CUlaunchConfig *config, CUfunction function, vo
         return driver.cuLaunchKernelEx(config, function, arguments, extra);
     Launching it;
     it.launch = SHAPE_OF(config);
+    it.options = (LaunchOptions){config->sharedMemBytes, .config = config};
     begin(&it, function, config->hStream, arguments, extra);
     return end(&it, WITH_ROOM(driver.cuLaunchKernelEx(config, function, it.arguments.list,
                                                       it.arguments.extra)));
@@ -189,6 +252,7 @@ CUresult launch_on_devices(CUDA_LAUNCH_PARAMS *list, unsigned count, unsigned fl
     if (each && own) {
         for (unsigned i = 0; i < count; i++) {
             each[i].launch = SHAPE_OF(&list[i]);
+            each[i].options = (LaunchOptions){list[i].sharedMemBytes, .is_cooperative = true};
             begin(&each[i], list[i].function, list[i].hStream, list[i].kernelParams, NULL);
             own[i] = list[i];
             own[i].kernelParams = each[i].arguments.list;
@@ -218,6 +282,10 @@ static CUresult set_hidden_argument(CUfunction function, const CudaKernel *kerne
 }
 
 CUresult launch_legacy(CUfunction function, int width, int height, CUstream stream) {
+    if (settings_trace()) {
+        model_note(NOTE_UNCHECKED, 1, "launches by cuLaunchGrid show only as calls");
+        return driver.cuLaunchGridAsync(function, width, height, stream);
+    }
     Context *context = context_current();
     CudaKernel kernel = kernels_find(function, context);
     CUresult result = !kernel.rewritten ? CUDA_SUCCESS
@@ -232,5 +300,7 @@ CUresult launch_legacy(CUfunction function, int width, int height, CUstream stre
     result = result ? result : driver.cuLaunchGridAsync(function, width, height, stream);
     if (result)
         model_launch_refused(&launch);
+    else if (settings.sync)
+        launch_await(stream);
     return result;
 }

@@ -4,6 +4,13 @@
 
 #include "cuda/arguments.h"
 
+/* What a trace needs of a launch beyond its shape. */
+typedef struct {
+    unsigned shared;
+    bool is_cooperative;
+    const CUlaunchConfig *config; /* or NULL */
+} LaunchOptions;
+
 CUresult launch_plain(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
                       unsigned by, unsigned bz, unsigned shared, CUstream stream, void **arguments,
                       void **extra);
@@ -16,6 +23,10 @@ CUresult launch_configured_per_thread(const CUlaunchConfig *config, CUfunction f
                                       void **arguments, void **extra);
 CUresult launch_on_devices(CUDA_LAUNCH_PARAMS *list, unsigned count, unsigned flags);
 CUresult launch_legacy(CUfunction function, int width, int height, CUstream stream);
+
+/* Waits, within a limit, for all that a new launch in the stream would follow. False unless that
+ * has ended well. */
+bool launch_await(CUstream stream);
 
 /* The stamp of a kernel that will run at some later time, with no word to say when. */
 uint64_t launch_frozen_stamp(void);

@@ -7,6 +7,7 @@
 #include "cuda/guard/guard.h"
 #include "cuda/hooks.h"
 #include "cuda/memory.h"
+#include "cuda/trace/tracing.h"
 
 enum {
     OLDEST_DRIVER = 12050, /* that tells which library a kernel is from */
@@ -24,19 +25,11 @@ static bool is_in_closed_library(const void *address) {
     return driver_file_at(address, closed) != NULL;
 }
 
-static unsigned arch_of(CUdevice device) {
-    int major = 0;
-    int minor = 0;
-    driver.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
-    driver.cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
-    return (unsigned)(major * 10 + minor);
-}
-
 static bool devices_differ(void) {
     int count = 0;
     driver.cuDeviceGetCount(&count);
     for (CUdevice device = 1; device < count; device++)
-        if (arch_of(device) != arch_of(0))
+        if (driver_arch(device) != driver_arch(0))
             return true;
     return false;
 }
@@ -46,6 +39,8 @@ void modules_stop_rewriting(void) {
 }
 
 const char *modules_obstacle(void) {
+    if (settings_trace())
+        return "a trace leaves CUDA kernels as they are";
     if (settings.mode == MODE_GUARD)
         return "--mode guard leaves CUDA kernels as they are";
     if (driver_version() < OLDEST_DRIVER)
@@ -194,7 +189,7 @@ static bool open_image(const Load *load, unsigned arch, Image *image, Error *err
 static void try_rewriting(const Load *load, Module *module) {
     CUdevice device = 0;
     driver.cuCtxGetDevice(&device);
-    unsigned arch = arch_of(device);
+    unsigned arch = driver_arch(device);
     Image image = {0};
     Text ptx = {0};
     Error error;
@@ -216,14 +211,14 @@ static void try_rewriting(const Load *load, Module *module) {
 }
 
 CUresult modules_load(const Load *load) {
-    if (!load->handle || (!load->image && !load->path) || !arch_of(0))
+    if (!load->handle || (!load->image && !load->path) || !driver_arch(0))
         return load_as_given(load);
     model_api_used(API_CUDA);
     const char *why_not = obstacle(load);
     Module module = {.is_library = load->is_library, .reason = model_string(why_not)};
     if (!why_not)
         try_rewriting(load, &module);
-    if (!module.code && !deep_is_on())
+    if (!module.code && !deep_is_on() && !settings_trace())
         guard_expect();
     CUresult result = module.code ? CUDA_SUCCESS : WITH_ROOM(load_as_given(load));
     module.handle = result ? NULL : *load->handle;
@@ -234,5 +229,7 @@ CUresult modules_load(const Load *load) {
                          : driver.cuModuleUnload(module.handle);
         result = load_as_given(load);
     }
+    if (!result && settings.capture)
+        tracing_loaded(load);
     return hooks_finish(load->is_library ? "loading a library" : "loading a module", result);
 }

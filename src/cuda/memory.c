@@ -6,6 +6,7 @@
 #include "cuda/guard/guard.h"
 #include "cuda/hooks.h"
 #include "cuda/teardown.h"
+#include "cuda/trace/tracing.h"
 #include "tools/quarantine.h"
 
 #include <stdlib.h>
@@ -34,6 +35,8 @@ static bool is_affordable(uint64_t zone, uint64_t quarters) {
 }
 
 static bool may_have_zones(uint64_t zone) {
+    if (settings_trace())
+        return false;
     if (!is_affordable(zone, 4))
         model_note(NOTE_INFO, 1, "a buffer has no red zones, since --zone-budget is used up");
     return is_affordable(zone, 4);
@@ -53,7 +56,9 @@ static void add(Buffer buffer, Context *context, CUstream stream) {
     buffer.owner = buffer.kind == OBJECT_STREAM_ORDERED ? NULL : context;
     buffer.handle = context;
     model_buffer_add(&buffer);
-    if (buffer.kind == OBJECT_STREAM_ORDERED && context)
+    if (settings_trace())
+        tracing_allocated(&buffer, context, stream);
+    else if (buffer.kind == OBJECT_STREAM_ORDERED && context)
         guard_allocated(&buffer, stream, !pools_were_given_back());
 }
 
@@ -129,7 +134,7 @@ CUresult memory_alloc_pitched(CUdeviceptr *address, size_t *pitch, size_t width,
 }
 
 bool memory_find(uint64_t address, Buffer *out) {
-    return model_buffer_find(address, out) && out->base == address && !out->freed;
+    return model_buffer_find(address, out) && memory_starts_at(out, address);
 }
 
 /* Another thread may have been given the address, and so have pushed the buffer out already. */
@@ -255,9 +260,13 @@ CUresult memory_forwarded(const char *call, uint64_t address, const Buffer *buff
 static CUresult free_as(const char *call, Buffer unknown, unsigned kinds) {
     uint64_t address = unknown.base;
     Buffer buffer;
-    if (model_buffer_find(address, &buffer) && (kinds & FOREIGN_KINDS & KIND_BIT(buffer.kind)))
+    bool is_known = model_buffer_find(address, &buffer);
+    bool is_live = is_known && memory_starts_at(&buffer, address);
+    if (is_known && (kinds & FOREIGN_KINDS & KIND_BIT(buffer.kind)))
         return memory_forwarded(call, address, &buffer, free_block(&unknown));
-    if (memory_find(address, &buffer) && (kinds & KIND_BIT(buffer.kind))) {
+    if (settings_trace())
+        return memory_forwarded(call, address, is_live ? &buffer : NULL, free_block(&unknown));
+    if (is_live && (kinds & KIND_BIT(buffer.kind))) {
         CUresult waited = CUDA_SUCCESS;
         if (!buffer.owner || !memory_wait(buffer.owner, &waited)) {
             Context *context = context_known(NULL);

@@ -42,6 +42,9 @@ CUresult memory_alloc_managed(CUdeviceptr *address, size_t size, unsigned flags)
 CUresult memory_alloc_pinned(void **address, size_t size, unsigned flags);
 CUresult memory_free(CUdeviceptr address);
 CUresult memory_free_pinned(void *address);
+static inline bool memory_starts_at(const Buffer *buffer, uint64_t address) {
+    return buffer->base == address && !buffer->freed;
+}
 /* The live buffer that starts at `address`. */
 bool memory_find(uint64_t address, Buffer *out);
 /* Ends a free that the driver was given as it came; `buffer` is NULL for unknown memory. */

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "cuda/heap.h"
 #include "cuda/memory.h"
+#include "cuda/trace/tracing.h"
 
 #include <pthread.h>
 
@@ -55,6 +56,7 @@ CUresult modules_unload(void *handle, bool is_library) {
     discard(known ? map_remove(&entries, (uintptr_t)handle) : NULL);
     pthread_mutex_unlock(&lock);
     kernels_forget();
+    tracing_unloading(handle);
     CUresult result = is_library ? driver.cuLibraryUnload(handle) : driver.cuModuleUnload(handle);
     if (result && known && !modules_add(module))
         model_note(NOTE_LOSS, 1, "gpuvet ran out of host memory, and lost track of a module");

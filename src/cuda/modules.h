@@ -4,6 +4,7 @@
 
 #include "cuda/code.h"
 #include "cuda/context.h"
+#include "tools/trace.h"
 
 /* Any of the calls that load code. */
 typedef struct {
@@ -60,6 +61,7 @@ typedef struct {
     uint32_t parameter_count;
     bool writes_unseen;      /* it is rewritten, but has stores that only the guard can see */
     const Context *ready_in; /* where it was last made ready */
+    TraceKernel *traced;     /* only in a trace */
 } CudaKernel;
 
 /* Also makes it ready to run in `context`, or at its home if it has one; but not for NULL. */

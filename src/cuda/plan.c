@@ -32,6 +32,11 @@ void plan_set_kernel(Step *step, const NodeCall *call) {
             memcpy(step->pointers + count, arguments->hidden.slots, count * sizeof(GvBounds));
     }
     prepare_other_checks(step, call);
+    free(step->bytes);
+    step->bytes = call->kernel.traced ? malloc(call->kernel.traced->size + 1) : NULL;
+    if (step->bytes)
+        arguments_pack(&call->kernel, given->kernelParams, given->extra, step->bytes);
+    step->shared = given->sharedMemBytes;
     step->is_kernel = true;
     step->is_updatable = call->is_updatable;
     step->is_linked = is_checked && arguments->hidden.head.link;
@@ -73,7 +78,7 @@ static bool read_copy(CUgraphNode node, Step *step) {
     CUDA_MEMCPY3D copy;
     if (driver.cuGraphMemcpyNodeGetParams(node, &copy))
         return false;
-    copies_ranges(&copy, step->ranges);
+    step->copied = copies_ranges(&copy, step->ranges);
     return true;
 }
 
@@ -83,6 +88,8 @@ static bool read_fill(CUgraphNode node, Step *step) {
         return false;
     step->ranges[0] =
         copies_fill_range(fill.dst, fill.width * fill.elementSize, fill.pitch, fill.height);
+    step->copied = fill.width * fill.elementSize * fill.height;
+    step->is_fill = true;
     return true;
 }
 
@@ -136,6 +143,7 @@ void plan_walk(Plan *plan, CUgraph graph, CUgraphNode outer) {
 void plan_free(Plan *plan) {
     VEC_EACH (step, &plan->steps) {
         free(step->pointers);
+        free(step->bytes);
         vec_free(&step->uses);
     }
     vec_free(&plan->steps);

@@ -2,6 +2,7 @@
  * the stream, and goes back to its pool only behind that mark. */
 #include "cuda/memory.h"
 
+#include "base/settings.h"
 #include "cuda/launch.h"
 #include "cuda/spares.h"
 #include "cuda/teardown.h"
@@ -157,7 +158,7 @@ static CUresult allocate_in_stream(CUdeviceptr *address, size_t size, bool names
                        pool,
                        stream,
                        pools_are_shared,
-                       .lot = names_pool || pools_are_shared ? 0 : lot};
+                       .lot = names_pool || pools_are_shared || settings_trace() ? 0 : lot};
     release_lingering();
     if (!driver_is_capturing(stream))
         return take_spare(&request, address) ? CUDA_SUCCESS : memory_allocate(&request, address);
@@ -208,9 +209,12 @@ CUresult pools_free_as(const char *call, CUdeviceptr address, CUstream stream) {
     bool is_known = model_buffer_find(address, &buffer);
     if (is_known && (FOREIGN_KINDS & KIND_BIT(buffer.kind)))
         return memory_forwarded(call, address, &buffer, give_back(address, stream));
+    bool is_live = is_known && memory_starts_at(&buffer, address);
+    if (settings_trace())
+        return memory_forwarded(call, address, is_live ? &buffer : NULL,
+                                give_back(address, stream));
     Held *held = NULL;
-    if (is_known && buffer.base == address && !buffer.freed &&
-        ((kinds | KIND_BIT(OBJECT_MANAGED)) & KIND_BIT(buffer.kind))) {
+    if (is_live && ((kinds | KIND_BIT(OBJECT_MANAGED)) & KIND_BIT(buffer.kind))) {
         held = kinds & KIND_BIT(buffer.kind) ? mark_place(stream) : NULL;
         if (!held)
             return memory_forwarded(call, address, &buffer,

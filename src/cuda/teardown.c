@@ -7,6 +7,7 @@
 #include "cuda/memory.h"
 #include "cuda/modules.h"
 #include "cuda/reports.h"
+#include "cuda/trace/tracing.h"
 #include "tools/quarantine.h"
 
 #include <stdlib.h>
@@ -58,6 +59,10 @@ static bool await_work(Context *context) {
         guard_sweep_rest(context);
         heap_count_leaks(context);
     }
+    if (context->tracer) {
+        tracing_collect(context);
+        tracing_sample_memory(context);
+    }
     if (event)
         driver.cuEventDestroy_v2(event);
     driver_step_back(aside);
@@ -108,6 +113,7 @@ static Closing begin_closing(Context *context, bool is_certain) {
         return (Closing){0};
     if (is_certain && await_work(context))
         memory_release_context(context);
+    tracing_collect(context);
     Closing closing = {context, context->serial};
     context->closers++;
     while (context->pins)

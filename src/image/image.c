@@ -181,12 +181,14 @@ static bool open_host_file(const ElfFile *elf, Device device, Image *out, Error 
 }
 
 /* A cubin ends with its tables of sections and segments. */
+static uint64_t cubin_size(const Elf64_Ehdr *header) {
+    return MAX(header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr),
+               header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr));
+}
+
 static bool open_cubin(Source source, const Elf64_Ehdr *header, Device device, Image *out,
                        Error *error) {
-    uint64_t size = source.size;
-    if (size == IMAGE_UNKNOWN_SIZE)
-        size = MAX(header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr),
-                   header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr));
+    uint64_t size = source.size == IMAGE_UNKNOWN_SIZE ? cubin_size(header) : source.size;
     if (!source_copy(source, 0, size, &out->cubin, error))
         return false;
     ElfFile elf;
@@ -252,4 +254,45 @@ bool image_open(const void *data, size_t size, unsigned arch, bool force_ptx, Im
 void image_free(Image *image) {
     text_free(&image->ptx);
     text_free(&image->cubin);
+}
+
+static bool has_magic(Source source, const void *magic) {
+    char start[4];
+    return source_read(source, 0, start, sizeof start) && memcmp(start, magic, sizeof start) == 0;
+}
+
+bool image_copy(const void *data, Text *out, Error *error) {
+    Source source = {data, IMAGE_UNKNOWN_SIZE};
+    Wrapper wrapper;
+    Elf64_Ehdr header;
+    if (has_magic(source, &(uint32_t){WRAPPER_MAGIC}) &&
+        source_read(source, 0, &wrapper, sizeof wrapper))
+        source.data = wrapper.fatbin;
+    if (has_magic(source, ELFMAG) && source_read(source, 0, &header, sizeof header))
+        return source_copy(source, 0, cubin_size(&header), out, error);
+    if (!has_magic(source, &(uint32_t){FATBIN_MAGIC}))
+        return source_copy_text(source, out, error);
+    Fatbin fatbin;
+    bool copied =
+        fatbin_open(source, &fatbin, error) && source_copy(source, 0, fatbin.size, out, error);
+    fatbin_free(&fatbin);
+    return copied;
+}
+
+const char *image_suffix(Span image) {
+    return has_magic(image, &(uint32_t){FATBIN_MAGIC}) ? ".fatbin"
+           : has_magic(image, ELFMAG)                  ? ".cubin"
+                                                       : ".ptx";
+}
+
+bool image_running(Span image, unsigned arch, Text *out) {
+    if (!has_magic(image, &(uint32_t){FATBIN_MAGIC}))
+        return source_copy(image, 0, image.size, out, NULL);
+    Fatbin fatbin;
+    const FatbinEntry *entry = NULL;
+    if (fatbin_open(image, &fatbin, NULL) && !(entry = best_entry(&fatbin, FATBIN_CUBIN, arch)))
+        entry = best_entry(&fatbin, FATBIN_PTX, arch);
+    bool found = entry && fatbin_unpack(&fatbin, entry, out, NULL);
+    fatbin_free(&fatbin);
+    return found;
 }

@@ -26,6 +26,13 @@ bool image_open(const void *data, size_t size, unsigned arch, bool force_ptx, Im
                 Error *error);
 void image_free(Image *image);
 
+/* Copies an image out of the program's memory, without its wrapper. The caller frees `out`. */
+bool image_copy(const void *data, Text *out, Error *error);
+/* ".fatbin", ".cubin" or ".ptx", for what that gave. */
+const char *image_suffix(Span image);
+/* The cubin of it that the driver would run on `arch`, or else the PTX. The caller frees `out`. */
+bool image_running(Span image, unsigned arch, Text *out);
+
 /* Registers for each thread of a kernel in a cubin, or 0 if the cubin does not say. */
 unsigned image_kernel_registers(const Text *cubin, const char *kernel);
 

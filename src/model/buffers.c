@@ -1,7 +1,7 @@
 /* Keeps the program's buffers, by id and by address, and tells listeners what becomes of them. */
 #include "base/map.h"
+#include "base/tree.h"
 #include "model/internal.h"
-#include "model/tree.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -22,8 +22,12 @@ bool modules_is_agent(uint64_t address);
 void notes_flush(void);
 void notes_out_of_memory(void);
 
+/* Keeps a finding for model_break. */
+void breaks_add(const RecordFinding *finding);
+
 void launches_start(void);
 
+void breaks_forked(void);
 void buffers_forked(void);
 void launches_forked(void);
 void modules_forked(void);

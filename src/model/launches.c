@@ -36,7 +36,8 @@ void launches_start(void) {
 }
 
 /* Names are mangled, so "blas::scale" is looked for as "blas" and, after it, "scale". */
-static bool name_matches(const char *name, Span text) {
+bool model_kernel_matches(const Kernel *kernel, Span text) {
+    const char *name = model_kernel_name(kernel);
     for (const char *at = text.data, *end = at + text.size; at < end;) {
         const char *scope = memmem(at, (size_t)(end - at), "::", 2);
         size_t size = (size_t)((scope ? scope : end) - at);
@@ -52,7 +53,7 @@ static bool name_matches(const char *name, Span text) {
 static bool passes_filters(const Kernel *kernel) {
     bool passes = !filters.count;
     VEC_EACH (filter, &filters) {
-        if (name_matches(model_kernel_name(kernel), filter->text))
+        if (model_kernel_matches(kernel, filter->text))
             passes |= ++filter->matched == filter->only || !filter->only;
     }
     return passes;

@@ -3,13 +3,18 @@
 #ifndef GPUVET_MODEL_MODEL_H
 #define GPUVET_MODEL_MODEL_H
 
-#include "base/util.h"
+#include "base/rank.h"
+#include "base/text.h"
 #include "record/records.h"
 
 /* False when the agent is idle (not started by the CLI): fronts then only forward calls. */
 bool model_active(void);
 /* Says, once for each API, that the program uses it. */
 void model_api_used(Api api);
+/* As it was when the process started. */
+Rank model_rank(void);
+/* Appends a tool's own record to the lane that keeps its order. A listener may call this too. */
+void model_record(RecordType type, const void *body, size_t size, Span tail);
 
 /* The id of a string, recorded on first use; 0 for NULL. */
 uint32_t model_string(const char *text);
@@ -21,6 +26,8 @@ void model_note(NoteKind kind, uint64_t count, const char *format, ...) PRINTF_L
 /* Records a finding; sets and returns its id. A count of 0 is taken as 1. */
 uint64_t model_finding(RecordFinding *finding);
 void model_finding_recount(uint64_t id, uint64_t count);
+/* With --sync, calls gpuvet_finding for each new finding. For the end of the program's own call. */
+void model_break(void);
 
 /* Objects without memory, tracked only for leaks. */
 uint64_t model_object_create(ObjectKind kind);
@@ -62,7 +69,7 @@ bool model_buffer_recall(uint64_t address, Buffer *out);
 void model_buffer_describe(const Buffer *buffer, RecordFinding *finding);
 
 typedef enum { BUFFER_ADDED, BUFFER_FREED, BUFFER_FORGOTTEN } BufferEvent;
-/* Runs under the model's lock, so it may call neither the model nor a driver. */
+/* Runs under the model's lock, so it may call no driver, and of the model only model_record. */
 typedef void BufferListener(BufferEvent event, const Buffer *buffer);
 /* The listener first hears of every buffer that exists already, in the order of their addresses. */
 void model_buffer_listen(BufferListener *listener);
@@ -72,6 +79,10 @@ typedef struct Kernel Kernel;
 Kernel *model_kernel(Api api, const char *name, const char *uncovered);
 uint32_t model_kernel_id(const Kernel *kernel);
 const char *model_kernel_name(const Kernel *kernel);
+/* Whether its name has this text, as --kernel means that. */
+bool model_kernel_matches(const Kernel *kernel, Span text);
+/* The id of a kernel's list of parameters, recorded on first use. `signature.id` is 0. */
+uint32_t model_signature(RecordSignature signature, const RecordParameter *parameters);
 
 typedef struct {
     Kernel *kernel; /* may be NULL, if memory ran out */

@@ -9,7 +9,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-/* A string, a kernel or an API in use. Constant once it is in the list. */
+/* A string, a kernel, a signature, the rank or an API in use. Constant once it is in the list. */
 typedef struct Kernel {
     struct Kernel *_Atomic next;
     uint64_t key;
@@ -18,8 +18,11 @@ typedef struct Kernel {
         RecordString string;
         RecordKernel kernel;
         RecordApi api;
+        RecordSignature signature;
+        RecordRank rank;
     };
-    char text[];
+    size_t size;
+    char text[]; /* or a signature's parameters */
 } Name;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -27,16 +30,21 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Name *_Atomic first;
 static Name *_Atomic *list_end = &first;
 static Map by_key;
-static uint32_t string_count, kernel_count;
+static uint32_t string_count, kernel_count, signature_count;
 static atomic_bool inherited_unrecorded;
 static atomic_uint apis_recorded;
 
 static void record(const Name *name) {
     if (name->type == RECORD_STRING)
         writer_append_tail(RECORD_STRING, &name->string, sizeof name->string, name->text,
-                           strlen(name->text));
+                           name->size);
     else if (name->type == RECORD_KERNEL)
         writer_append(RECORD_KERNEL, &name->kernel, sizeof name->kernel);
+    else if (name->type == RECORD_SIGNATURE)
+        writer_append_tail(RECORD_SIGNATURE, &name->signature, sizeof name->signature, name->text,
+                           name->size);
+    else if (name->type == RECORD_RANK)
+        writer_append(RECORD_RANK, &name->rank, sizeof name->rank);
     else
         writer_append(RECORD_API, &name->api, sizeof name->api);
 }
@@ -66,17 +74,24 @@ void names_append(RecordType type, const void *body, size_t size) {
     writer_append(type, body, size);
 }
 
-static Name *add(const Name *wanted, const char *text) {
+void model_record(RecordType type, const void *body, size_t size, Span tail) {
+    names_prepare();
+    writer_append_tail(type, body, size, tail.data, tail.size);
+}
+
+static Name *add(const Name *wanted, Span text) {
     int saved_errno = errno;
-    size_t size = strlen(text) + 1;
-    Name *name = malloc(sizeof *name + size);
+    Name *name = calloc(1, sizeof *name + text.size + 1);
     if (name && map_put(&by_key, wanted->key, name)) {
         memcpy(name, wanted, sizeof *name);
-        memcpy(name->text, text, size);
+        name->size = text.size;
+        memcpy(name->text, text.data, text.size);
         if (name->type == RECORD_STRING)
             name->string.id = ++string_count;
         else if (name->type == RECORD_KERNEL)
             name->kernel.id = ++kernel_count;
+        else if (name->type == RECORD_SIGNATURE)
+            name->signature.id = ++signature_count;
         record(name);
         *list_end = name;
         list_end = &name->next;
@@ -92,7 +107,7 @@ static Name *add(const Name *wanted, const char *text) {
 }
 
 /* Equal 64-bit keys are taken to mean equal names. */
-static Name *intern(const Name *wanted, const char *text) {
+static Name *intern(const Name *wanted, Span text) {
     names_prepare();
     pthread_mutex_lock(&lock);
     Name *name = map_get(&by_key, wanted->key);
@@ -106,7 +121,7 @@ uint32_t model_string(const char *text) {
     if (!text)
         return 0;
     Name wanted = {.type = RECORD_STRING, .key = hash_bytes(text, strlen(text), RECORD_STRING)};
-    const Name *name = intern(&wanted, text);
+    const Name *name = intern(&wanted, span_of(text));
     return name ? name->string.id : 0;
 }
 
@@ -115,7 +130,17 @@ Kernel *model_kernel(Api api, const char *name, const char *uncovered) {
     if (uncovered && *uncovered)
         wanted.kernel.uncovered = model_string(uncovered);
     wanted.key = hash_bytes(&wanted.kernel, sizeof wanted.kernel, RECORD_KERNEL);
-    return intern(&wanted, name ? name : "");
+    return intern(&wanted, span_of(name ? name : ""));
+}
+
+uint32_t model_signature(RecordSignature signature, const RecordParameter *parameters) {
+    Span tail = {signature.count ? (const char *)parameters : "",
+                 signature.count * sizeof *parameters};
+    Name wanted = {.type = RECORD_SIGNATURE, .signature = signature};
+    wanted.key = hash_bytes(tail.data, tail.size,
+                            hash_bytes(&signature, sizeof signature, RECORD_SIGNATURE));
+    const Name *name = intern(&wanted, tail);
+    return name ? name->signature.id : 0;
 }
 
 uint32_t model_kernel_id(const Kernel *kernel) {
@@ -126,12 +151,21 @@ const char *model_kernel_name(const Kernel *kernel) {
     return kernel ? kernel->text : "";
 }
 
+static void record_rank(void) {
+    Rank rank = model_rank();
+    Name wanted = {.type = RECORD_RANK, .rank = {rank.number, rank.size}};
+    wanted.key = hash_bytes(&wanted.rank, sizeof wanted.rank, RECORD_RANK);
+    if (rank.known)
+        intern(&wanted, span_of(""));
+}
+
 void model_api_used(Api api) {
     if (apis_recorded & 1U << api)
         return;
+    record_rank();
     Name wanted = {.type = RECORD_API, .api = {api}};
     wanted.key = hash_bytes(&wanted.api, sizeof wanted.api, RECORD_API);
-    intern(&wanted, "");
+    intern(&wanted, span_of(""));
     apis_recorded |= 1U << api;
 }
 

@@ -90,6 +90,7 @@ uint64_t model_finding(RecordFinding *finding) {
     finding->id = ++finding_count;
     finding->count = MAX(finding->count, 1);
     names_append(RECORD_FINDING, finding, sizeof *finding);
+    breaks_add(finding);
     return finding->id;
 }
 

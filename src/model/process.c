@@ -10,6 +10,7 @@
 
 static _Atomic enum { UNSTARTED, IDLE, ACTIVE } state;
 static bool inherited;
+static Rank rank;
 
 static void forked(void) {
     inherited |= writer_used();
@@ -18,6 +19,7 @@ static void forked(void) {
     modules_forked();
     stacks_forked();
     notes_forked();
+    breaks_forked();
     buffers_forked();
     launches_forked();
 }
@@ -26,6 +28,7 @@ static void start(void) {
     int saved_errno = errno;
     settings_import();
     launches_start();
+    rank = rank_of_process();
     bool active = settings.recording && writer_open(settings.recording);
     pthread_atfork(NULL, NULL, forked);
     state = active ? ACTIVE : IDLE;
@@ -39,11 +42,17 @@ bool model_active(void) {
     return state == ACTIVE;
 }
 
+Rank model_rank(void) {
+    model_active();
+    return rank;
+}
+
 bool model_inherited(void) {
     return inherited;
 }
 
 void model_exit(void) {
+    model_break();
     notes_flush();
     if (writer_used())
         writer_append(RECORD_EXIT, NULL, 0);

@@ -19,8 +19,9 @@ endfunction()
 
 # The device code travels as source.
 embed_as_bytes(zones.inc ${PROJECT_SOURCE_DIR}/src/tools/guard_device.h zones.cl)
+embed_as_bytes(digest.inc ${PROJECT_SOURCE_DIR}/src/device/digest.h trace/digest.cl)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(opencl_front STATIC ${sources})
 target_include_directories(opencl_front SYSTEM PRIVATE ${OPENCL_INCLUDE})
 target_include_directories(opencl_front PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

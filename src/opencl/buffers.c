@@ -1,8 +1,10 @@
 /* Puts red zones around buffers, and hides them from the program. */
 #include "opencl/buffers.h"
 
+#include "base/settings.h"
 #include "opencl/aliases.h"
 #include "opencl/svm.h"
+#include "opencl/trace/tracing.h"
 
 #define HOST_FLAGS (CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS)
 
@@ -79,6 +81,8 @@ static cl_mem create_guarded(const Request *request, Context *context, const Gua
 }
 
 static const char *plan(const Request *request, const Context *context, Guard *guard) {
+    if (settings_trace())
+        return "a trace leaves buffers as they are";
     if (request->flags & CL_MEM_USE_HOST_PTR)
         return "a CL_MEM_USE_HOST_PTR buffer cannot have red zones";
     if (request->properties && request->properties[0])
@@ -105,6 +109,8 @@ static cl_mem create(Call *call, const Request *request) {
         handle = allocate(request, &call->status);
         unguarded = unguarded ? unguarded : "the driver had no room for a buffer's red zones";
         ocl_object_drop(ocl_memory_adopt(handle, request->context, NULL, unguarded));
+        if (!request->properties || !request->properties[0])
+            ocl_trace_fill(handle, CLASS_MEMORY, request->host);
     }
     ocl_object_drop(context);
     return handle;

@@ -19,6 +19,7 @@ void ocl_call_end(Call *call) {
     if (call->status != CL_SUCCESS && !call->refused)
         model_note(NOTE_INFO, 1, "%s failed with %s (%d)", call->name,
                    ocl_status_name(call->status), call->status);
+    model_break();
     errno = call->saved_errno;
 }
 

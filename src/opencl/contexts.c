@@ -3,10 +3,13 @@
 
 #include "opencl/checker.h"
 #include "opencl/results.h"
+#include "opencl/trace/tracing.h"
 #include "tools/quarantine.h"
 
 static void retire(Object *object) {
     quarantine_flush(object);
+    ocl_trace_collect();
+    ocl_helpers_close((Context *)object);
     ocl_checker_close((Context *)object);
 }
 

@@ -6,6 +6,7 @@
 #include "opencl/objects.h"
 
 typedef struct Checker Checker;
+typedef struct Helper Helper;
 
 typedef struct {
     Object object;
@@ -19,6 +20,8 @@ typedef struct {
 
     Checker *checker;
     bool checker_failed;
+    Helper *helpers;         /* a trace's idle ones */
+    atomic_bool is_recorded; /* its device's memory, in a trace */
     atomic_bool faulted;
     atomic_uint hidden; /* driver objects of the agent's, which a driver may count as references */
     atomic_int argument_info[2]; /* see programs.c */

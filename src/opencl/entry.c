@@ -7,6 +7,7 @@
 #include "opencl/extensions.h"
 #include "opencl/results.h"
 #include "opencl/spec.h"
+#include "opencl/trace/tracing.h"
 
 #include <CL/cl_layer.h>
 #include <dlfcn.h>
@@ -68,7 +69,8 @@ static const Name names[] = {
     NAME(clGetPlatformIDs, NULL)
     NAME(clGetPlatformInfo, NULL)
     NAME(clGetDeviceInfo, NULL)
-    NAME(clGetCommandQueueInfo, NULL)
+    NAME(clGetProgramInfo, NULL)
+    NAME(clGetSamplerInfo, NULL)
     NAME(clGetKernelInfo, NULL)
 };
 // clang-format on
@@ -235,6 +237,7 @@ static void forked(void) {
     ocl_objects_forked();
     ocl_call_forked();
     ocl_results_forked();
+    ocl_trace_forked();
 }
 
 const Front opencl_front = {

@@ -26,6 +26,11 @@ cl_int ocl_event_status(cl_event handle) {
     return error == CL_SUCCESS ? status : error;
 }
 
+WorkState ocl_event_state(cl_event handle) {
+    cl_int status = ocl_event_status(handle);
+    return status > CL_COMPLETE ? WORK_RUNNING : status == CL_COMPLETE ? WORK_DONE : WORK_FAILED;
+}
+
 void ocl_user_event_add(cl_event handle) {
     unset++;
     ocl_event_add(handle);

@@ -3,11 +3,13 @@
 #define GPUVET_OPENCL_EVENTS_H
 
 #include "opencl/queues.h"
+#include "tools/patience.h"
 
 /* Does nothing for NULL, or for an event that is known already. */
 void ocl_event_add(cl_event handle);
 /* The execution status, or the error of asking for it. */
 cl_int ocl_event_status(cl_event handle);
+WorkState ocl_event_state(cl_event handle);
 
 void ocl_user_event_add(cl_event handle);
 cl_int ocl_user_event_set(Call *call, cl_event handle, cl_int status);

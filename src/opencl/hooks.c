@@ -1,4 +1,5 @@
 /* The agent's function for each call in calls.def. */
+#include "base/settings.h"
 #include "opencl/aliases.h"
 #include "opencl/buffers.h"
 #include "opencl/events.h"
@@ -8,23 +9,51 @@
 #include "opencl/ranges.h"
 #include "opencl/spec.h"
 #include "opencl/svm.h"
+#include "opencl/trace/tracing.h"
 
 #define READS ACCESS_READ
 #define WRITES ACCESS_WRITE
 
-#define AROUND(name, body)                                                                         \
+/* What a trace shows of a copy. */
+#define TRACES(copy) (!is_traced || (copy))
+#define AT(memory, offset) ((Side){memory, offset})
+#define HOST(address) AT(NULL, (uintptr_t)(address))
+#define NOWHERE HOST(NULL)
+#define AREA(region) ((region) ? (region)[0] * (region)[1] * (region)[2] : 0)
+#define CORNER(origin, region, row, slice) ocl_rect_offset(origin, region, row, slice)
+#define MOVES(to, from, size) ocl_trace_copy(call, COPY_PLAIN, to, from, size)
+#define FILLS(to, size) ocl_trace_copy(call, COPY_FILL, to, NOWHERE, size)
+#define LENDS(place, flags, size)                                                                  \
+    ocl_trace_copy(call, ocl_map_access(flags) == WRITES ? COPY_MAP_TO_WRITE : COPY_MAP_TO_READ,   \
+                   place, NOWHERE, size)
+
+static void leave(TracedCall *traced, const Call *call, uint64_t value) {
+    if (traced->site->manner == CALL_WAITS)
+        ocl_trace_collect();
+    calls_leave(traced, call->status, call->status ? ocl_status_name(call->status) : NULL, value);
+}
+
+#define AROUND(name, parameters, arguments, body, value)                                           \
     Call begun = ocl_call_begin(#name), *call = &begun;                                            \
+    TracedCall traced;                                                                             \
+    bool is_traced = settings_trace();                                                             \
+    if (is_traced)                                                                                 \
+        CALL_ENTER(#name, parameters, arguments);                                                  \
     body;                                                                                          \
+    if (is_traced)                                                                                 \
+        leave(&traced, call, value);                                                               \
     ocl_call_end(call)
 #define ENTRY(type, name, parameters, arguments, body)                                             \
     static type CL_API_CALL hook_##name parameters {                                               \
         type result = 0;                                                                           \
-        AROUND(name, body);                                                                        \
+        AROUND(name, parameters, arguments, body,                                                  \
+               _Generic(result, cl_int : 0, default                                                \
+                        : (uintptr_t)result));                                                     \
         return result;                                                                             \
     }
 #define VOID_ENTRY(name, parameters, arguments, body)                                              \
     static void CL_API_CALL hook_##name parameters {                                               \
-        AROUND(name, body);                                                                        \
+        AROUND(name, parameters, arguments, body, 0);                                              \
     }
 #include "opencl/calls.def"
 #undef ENTRY

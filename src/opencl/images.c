@@ -1,6 +1,7 @@
 /* Tracks images, and makes them over guarded buffers even where a driver takes no sub-buffer. */
 #include "opencl/aliases.h"
 #include "opencl/buffers.h"
+#include "opencl/trace/tracing.h"
 
 typedef struct {
     cl_context context;
@@ -39,6 +40,8 @@ static cl_mem create(Call *call, const Request *request, const cl_image_desc *sh
         memory->aliased = alias != NULL;
     ocl_object_drop(memory);
     ocl_object_drop(parent);
+    if (!request->properties || !request->properties[0])
+        ocl_trace_fill(handle, CLASS_MEMORY, request->host);
     return handle;
 }
 

@@ -1,7 +1,9 @@
 /* Tracks kernels and their arguments. */
 #include "opencl/kernels.h"
 
+#include "base/settings.h"
 #include "opencl/svm.h"
+#include "opencl/trace/tracing.h"
 
 enum { LONGEST_NAME = 1024 };
 
@@ -20,6 +22,7 @@ static void retire(Object *object) {
 static void destroy(Object *object) {
     KernelObject *kernel = (KernelObject *)object;
     ocl_arguments_free(&kernel->arguments);
+    ocl_trace_forget(kernel);
     for (cl_uint i = 0; i < kernel->count; i++)
         free(kernel->parameters[i].name);
     free(kernel->parameters);
@@ -40,16 +43,16 @@ static Parameter describe_parameter(cl_kernel handle, cl_uint index) {
     cl_kernel_arg_address_qualifier space;
     if (ocl.clGetKernelArgInfo(handle, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space, &space,
                                NULL) != CL_SUCCESS)
-        return (Parameter){.kind = PARAMETER_UNKNOWN};
+        return (Parameter){.kind = TAKES_UNKNOWN};
     if (space != CL_KERNEL_ARG_ADDRESS_GLOBAL && space != CL_KERNEL_ARG_ADDRESS_CONSTANT)
-        return (Parameter){.kind = PARAMETER_OTHER};
+        return (Parameter){.kind = TAKES_OTHER};
     cl_kernel_arg_type_qualifier qualifiers = 0;
     char name[LONGEST_NAME] = "";
     ocl.clGetKernelArgInfo(handle, index, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof qualifiers,
                            &qualifiers, NULL);
     ocl.clGetKernelArgInfo(handle, index, CL_KERNEL_ARG_NAME, sizeof name - 1, name, NULL);
     return (Parameter){
-        .kind = PARAMETER_MEMORY,
+        .kind = TAKES_MEMORY,
         .read_only =
             space == CL_KERNEL_ARG_ADDRESS_CONSTANT || qualifiers & CL_KERNEL_ARG_TYPE_CONST,
         .name = *name ? strdup(name) : NULL,
@@ -163,6 +166,7 @@ cl_kernel ocl_kernel_clone(Call *call, cl_kernel handle) {
         VEC_EACH (argument, &arguments)
             store(clone, *argument);
         vec_free(&arguments);
+        ocl_trace_clone(clone, source);
     }
     ocl_object_drop(clone);
     ocl_object_drop(source);
@@ -196,10 +200,10 @@ void ocl_argument_report(Call *call, const KernelObject *kernel, const Argument 
  * handle which the driver has since given up. */
 static Argument find_object(const Parameter *parameter, size_t size, const void *value) {
     cl_mem handle = NULL;
-    if (parameter->kind != PARAMETER_OTHER && value && size == sizeof handle)
+    if (parameter->kind != TAKES_OTHER && value && size == sizeof handle)
         memcpy(&handle, value, size);
     Memory *memory = ocl_object_find(CLASS_MEMORY, handle);
-    if (parameter->kind == PARAMETER_MEMORY)
+    if (parameter->kind == TAKES_MEMORY)
         return (Argument){.memory = memory, .unknown = handle && !memory};
     ocl_lock();
     bool certain = memory && memory->object.reserved;
@@ -247,12 +251,26 @@ static cl_int settle(const Call *call, KernelObject *kernel, Argument argument) 
     return call->status;
 }
 
+static void keep_value(KernelObject *kernel, const Argument *argument, size_t size,
+                       const void *value) {
+    cl_uint index = argument->number - 1;
+    bool is_buffer = argument->memory || kernel->parameters[index].kind == TAKES_MEMORY;
+    uint64_t word = !is_buffer ? size : argument->memory ? argument->memory->buffer.id : 0;
+    if (is_buffer || !value)
+        ocl_trace_set(kernel, index, is_buffer ? PARAMETER_BUFFER : PARAMETER_LOCAL,
+                      (Span){(const char *)&word, sizeof word});
+    else
+        ocl_trace_set(kernel, index, PARAMETER_BYTES, (Span){value, size});
+}
+
 cl_int ocl_kernel_set(Call *call, cl_kernel handle, cl_uint index, size_t size, const void *value) {
     KernelObject *kernel = find_kernel(call, handle, index);
     Argument argument =
         kernel ? find_object(&kernel->parameters[index], size, value) : (Argument){0};
     if (!call->refused && admit(call, kernel, &argument, index))
         call->status = ocl.clSetKernelArg(handle, index, size, value);
+    if (kernel && call->status == CL_SUCCESS && settings_trace())
+        keep_value(kernel, &argument, size, value);
     return settle(call, kernel, argument);
 }
 
@@ -261,6 +279,9 @@ cl_int ocl_kernel_set_svm(Call *call, cl_kernel handle, cl_uint index, const voi
     Argument argument = kernel ? find_block(address) : (Argument){0};
     if (!call->refused && admit(call, kernel, &argument, index))
         call->status = ocl.clSetKernelArgSVMPointer(handle, index, address);
+    if (kernel && call->status == CL_SUCCESS && settings_trace())
+        ocl_trace_set(kernel, index, PARAMETER_BYTES,
+                      (Span){(const char *)&address, sizeof address});
     return settle(call, kernel, argument);
 }
 

@@ -4,9 +4,10 @@
 
 #include "opencl/memory.h"
 #include "opencl/programs.h"
+#include "tools/trace.h"
 
 typedef struct {
-    enum { PARAMETER_UNKNOWN, PARAMETER_MEMORY, PARAMETER_OTHER } kind;
+    enum { TAKES_UNKNOWN, TAKES_MEMORY, TAKES_OTHER } kind;
     bool read_only;
     char *name; /* of a memory parameter, or NULL */
     uint32_t name_id;
@@ -20,6 +21,7 @@ typedef struct {
 } Argument;
 
 typedef VEC(Argument) Arguments;
+typedef struct Setting Setting;
 
 typedef struct {
     Object object;
@@ -27,8 +29,10 @@ typedef struct {
     Kernel *model;
     char *name;
     cl_uint count;
-    Parameter *parameters; /* `count`, and constant */
-    Arguments arguments;   /* `count`, and then those of clSetKernelExecInfo */
+    Parameter *parameters;         /* `count`, and constant */
+    Arguments arguments;           /* `count`, and then those of clSetKernelExecInfo */
+    Setting *settings;             /* in a trace: `count`, or NULL */
+    _Atomic(TraceKernel *) traced; /* what those amount to, or NULL */
 } KernelObject;
 
 /* A copy of the arguments that are memory, for ocl_arguments_free. False if memory ran out. */

@@ -1,33 +1,28 @@
 /* Decides how far a launch can be checked, records it, and puts its check around it. */
 #include "opencl/launch.h"
 
+#include "base/settings.h"
 #include "opencl/aliases.h"
 #include "opencl/events.h"
 #include "opencl/kernels.h"
 #include "opencl/results.h"
 #include "opencl/svm.h"
+#include "opencl/trace/tracing.h"
 
 #define GUARD_ONLY "OpenCL kernels are not checked inline, so reads and far writes are not seen"
 #define NO_CHECK "the driver could not run the red-zone check"
 
 typedef struct {
-    cl_command_queue queue;
-    cl_kernel kernel;
-    bool task;
-    cl_uint dimensions;
-    const size_t *offset, *global, *local;
-} Request;
-
-typedef struct {
     Call *call;
-    const KernelObject *kernel;
+    KernelObject *kernel;
     Arguments arguments;
     size_t used; /* arguments that are kept from being retired */
     Launch launch;
     Job *job;
 } Plan;
 
-static cl_int forward(const Call *call, const Request *r, cl_event *event) {
+cl_int ocl_launch_forward(const Call *call, const LaunchRequest *request, cl_event *event) {
+    const LaunchRequest *r = request;
     cl_int status;
     do
         status = r->task ? ocl.clEnqueueTask(r->queue, r->kernel, call->waits, call->after, event)
@@ -38,8 +33,7 @@ static cl_int forward(const Call *call, const Request *r, cl_event *event) {
     return status;
 }
 
-/* Where the driver chooses the size of a group, each work-item counts as one. */
-static void measure(Launch *launch, const Request *request) {
+void ocl_launch_measure(Launch *launch, const LaunchRequest *request) {
     for (cl_uint axis = 0; axis < COUNT_OF(launch->grid); axis++) {
         bool given = request->global && axis < request->dimensions;
         size_t group = given && request->local ? MAX(request->local[axis], 1) : 1;
@@ -151,21 +145,31 @@ static void start_check(Plan *plan, cl_event launched, cl_event *wanted) {
     ocl_object_drop(event);
 }
 
-static cl_int run(Plan *plan, const Request *request, cl_event *event) {
+/* The check follows its launch in the queue, and a marker without a list follows both. */
+static void finish(const Call *call) {
+    ocl_queue_await_turn(&(Call){.queue = call->queue});
+    ocl_results_gather();
+}
+
+static cl_int run(Plan *plan, const LaunchRequest *request, cl_event *event) {
+    if (settings_trace())
+        return ocl_trace_launch(plan->call, plan->kernel, request, event);
     prepare(plan);
     model_launch(&plan->launch);
     cl_event launched = NULL;
-    cl_int status = forward(plan->call, request, plan->job ? &launched : event);
+    cl_int status = ocl_launch_forward(plan->call, request, plan->job ? &launched : event);
     if (status != CL_SUCCESS) {
         model_launch_refused(&plan->launch);
         ocl_job_abandon(plan->job);
     } else if (plan->job) {
         start_check(plan, launched, event);
     }
+    if (status == CL_SUCCESS && settings.sync)
+        finish(plan->call);
     return status;
 }
 
-static cl_int launch(Call *call, const Request *request, cl_event *event) {
+static cl_int launch(Call *call, const LaunchRequest *request, cl_event *event) {
     KernelObject *kernel = ocl_object_find(CLASS_KERNEL, request->kernel);
     if (!ocl_object_usable(call, kernel)) {
         ocl_object_drop(kernel);
@@ -173,16 +177,15 @@ static cl_int launch(Call *call, const Request *request, cl_event *event) {
     }
     if (call->queue)
         ocl_results_advance(call->queue);
-    Plan plan = {
-        .call = call,
-        .kernel = kernel,
-        .launch = {.kernel = kernel ? kernel->model : NULL,
-                   .stack = model_stack(),
-                   .level = LEVEL_GUARD,
-                   .reason = model_string(GUARD_ONLY),
-                   .index = model_launch_reserve(1)},
-    };
-    measure(&plan.launch, request);
+    Plan plan = {.call = call, .kernel = kernel};
+    if (!settings_trace()) {
+        plan.launch = (Launch){.kernel = kernel ? kernel->model : NULL,
+                               .stack = model_stack(),
+                               .level = LEVEL_GUARD,
+                               .reason = model_string(GUARD_ONLY),
+                               .index = model_launch_reserve(1)};
+        ocl_launch_measure(&plan.launch, request);
+    }
     if (!kernel || !ocl_kernel_arguments(kernel, &plan.arguments))
         lower(&plan, "gpuvet has no record of the kernel");
     use_arguments(&plan);
@@ -197,11 +200,12 @@ static cl_int launch(Call *call, const Request *request, cl_event *event) {
 cl_int ocl_launch(Call *call, cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
                   const size_t *offset, const size_t *global, const size_t *local,
                   cl_event *event) {
-    return launch(call, &(Request){queue, kernel, false, dimensions, offset, global, local}, event);
+    return launch(call, &(LaunchRequest){queue, kernel, false, dimensions, offset, global, local},
+                  event);
 }
 
 cl_int ocl_launch_task(Call *call, cl_command_queue queue, cl_kernel kernel, cl_event *event) {
-    return launch(call, &(Request){.queue = queue, .kernel = kernel, .task = true}, event);
+    return launch(call, &(LaunchRequest){.queue = queue, .kernel = kernel, .task = true}, event);
 }
 
 cl_int ocl_launch_native(Call *call, cl_command_queue queue, NativeKernel function, void *arguments,

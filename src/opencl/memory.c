@@ -1,6 +1,8 @@
 /* The lifetime of memory, from the record to the quarantine. */
 #include "opencl/memory.h"
 
+#include "base/settings.h"
+#include "opencl/trace/tracing.h"
 #include "tools/quarantine.h"
 
 static atomic_uint all_disarmed;
@@ -33,8 +35,11 @@ void ocl_memory_add(Memory *memory, ObjectKind kind, uint64_t size) {
         .front = memory->guard.front,
         .back = memory->guard.back,
         .owner = memory->context,
+        .handle = memory,
     };
     model_buffer_add(&memory->buffer);
+    if (settings_trace())
+        ocl_trace_created(memory);
     ocl_object_add(&memory->object);
 }
 
@@ -105,7 +110,7 @@ void ocl_memory_retire(Object *object) {
     model_buffer_free(memory->buffer.id, &(Buffer){0});
     Buffer freed = memory->buffer;
     freed.freed = true;
-    bool unseen = (memory->whole || memory->svm) && !memory->watched;
+    bool unseen = (memory->whole || memory->svm) && !memory->watched && !settings_trace();
     Context *context = unseen ? ocl_object_use(memory->context) : NULL;
     if (context) {
         quarantine_hold(&freed, give_back, memory);

@@ -161,3 +161,24 @@ cl_int ocl_program_build_info(Call *call, cl_program handle, cl_device_id device
         return answer_options(handle, device, room, value, size);
     return ocl.clGetProgramBuildInfo(handle, device, name, room, value, size);
 }
+
+cl_program ocl_program_of(cl_kernel kernel) {
+    cl_program handle = NULL;
+    ocl.clGetKernelInfo(kernel, CL_KERNEL_PROGRAM, sizeof handle, (void *)&handle, NULL);
+    return handle;
+}
+
+static cl_int ask(cl_program handle, cl_device_id device, cl_uint name, size_t room, void *value,
+                  size_t *size) {
+    return device ? ocl.clGetProgramBuildInfo(handle, device, name, room, value, size)
+                  : ocl.clGetProgramInfo(handle, name, room, value, size);
+}
+
+void ocl_program_text(cl_program handle, cl_device_id device, cl_uint name, Text *out) {
+    size_t size = 0;
+    ask(handle, device, name, 0, NULL, &size);
+    char *text = calloc(1, size + 1);
+    if (text && size)
+        ask(handle, device, name, size, text, NULL);
+    *out = (Text){text, text ? strlen(text) : 0, text ? size + 1 : 0, false};
+}

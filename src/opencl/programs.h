@@ -17,6 +17,10 @@ void ocl_program_add(cl_program handle, cl_context context, bool from_source);
 /* Whether the driver has argument information only because of the agent's option. */
 bool ocl_program_hides_arguments(const Program *program);
 
+cl_program ocl_program_of(cl_kernel kernel);
+/* Fills an empty text with an answer about a program or, given a device, about its build. */
+void ocl_program_text(cl_program handle, cl_device_id device, cl_uint name, Text *out);
+
 cl_int ocl_program_build(Call *call, cl_program handle, cl_uint count, const cl_device_id *devices,
                          const char *options, ProgramNotify notify, void *data);
 cl_int ocl_program_compile(Call *call, cl_program handle, cl_uint count,

@@ -114,6 +114,30 @@ void ocl_enqueue_end(Call *call, const cl_event *event, bool blocked) {
     ocl_object_drop(call->queue);
 }
 
+static WorkState ask(void *event) {
+    return ocl_event_state(event);
+}
+
+/* An event that is given up on stays, since PoCL crashes if a command without references is
+ * cancelled. */
+bool ocl_queue_await(Queue *queue, cl_event event) {
+    ocl_queue_flush(queue);
+    bool has_ended = patience_await(ask, event, ocl_user_events_unset());
+    if (!has_ended)
+        ocl.clRetainEvent(event);
+    return has_ended;
+}
+
+bool ocl_queue_await_turn(const Call *call) {
+    cl_event marker;
+    if (!call->queue || ocl.clEnqueueMarkerWithWaitList(call->queue->object.handle, call->waits,
+                                                        call->after, &marker))
+        return false;
+    bool has_ended = ocl_queue_await(call->queue, marker);
+    ocl.clReleaseEvent(marker);
+    return has_ended;
+}
+
 cl_int ocl_finish(Call *call, cl_command_queue queue) {
     if (!ocl_usable(call, CLASS_QUEUE, queue))
         return call->status;

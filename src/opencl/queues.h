@@ -10,11 +10,18 @@
 
 #include <sys/queue.h>
 
+enum { MOST_QUEUE_PROPERTIES = 17 };
+
 struct Queue {
     Object object;
     Context *context; /* held, and used until the queue is retired; NULL if it is unknown */
     bool in_order, using_context;
     atomic_uint_least64_t entered, left; /* calls that enqueue on it */
+
+    /* In a trace: profiling is on, though the program gave these properties. */
+    bool hides_times;
+    cl_queue_properties given[MOST_QUEUE_PROPERTIES];
+    size_t given_count;
 
     /* Pending checks; the links are valid while there are any. */
     atomic_size_t job_count;
@@ -41,6 +48,11 @@ bool ocl_enqueue_begin(Call *call, cl_command_queue queue, cl_uint waits, const 
 void ocl_enqueue_end(Call *call, const cl_event *event, bool blocked);
 /* Whether no other thread has enqueued on the call's queue since the call began. */
 bool ocl_queue_undisturbed(const Call *call);
+
+/* Both wait within a limit, and say whether the work has ended well: for an event of the queue's,
+ * or for all that the call's command would follow. */
+bool ocl_queue_await(Queue *queue, cl_event event);
+bool ocl_queue_await_turn(const Call *call);
 
 cl_int ocl_finish(Call *call, cl_command_queue queue);
 cl_int ocl_enqueue_marker(Call *call, cl_command_queue queue, cl_event *event);

@@ -30,15 +30,22 @@ static bool is_empty(const size_t *region) {
     return !region || !region[0] || !region[1] || !region[2];
 }
 
+size_t ocl_rect_offset(const size_t *origin, const size_t *region, size_t row_pitch,
+                       size_t slice_pitch) {
+    if (!origin || is_empty(region))
+        return 0;
+    size_t row = row_pitch ? row_pitch : region[0];
+    size_t slice = slice_pitch ? slice_pitch : multiply_add(region[1], row, 0);
+    return multiply_add(origin[2], slice, multiply_add(origin[1], row, origin[0]));
+}
+
 bool ocl_rect(Call *call, Access access, cl_mem buffer, const size_t *origin, const size_t *region,
               size_t row_pitch, size_t slice_pitch) {
     if (!origin || is_empty(region))
         return ocl_usable(call, CLASS_MEMORY, buffer);
-    size_t row = row_pitch ? row_pitch : region[0];
-    size_t slice = slice_pitch ? slice_pitch : multiply_add(region[1], row, 0);
-    size_t offset = multiply_add(origin[2], slice, multiply_add(origin[1], row, origin[0]));
-    size_t size = multiply_add(region[2] - 1, slice, multiply_add(region[1] - 1, row, region[0]));
-    return ocl_range(call, access, buffer, offset, size);
+    size_t far_corner[] = {region[0], region[1] - 1, region[2] - 1};
+    return ocl_range(call, access, buffer, ocl_rect_offset(origin, region, row_pitch, slice_pitch),
+                     ocl_rect_offset(far_corner, region, row_pitch, slice_pitch));
 }
 
 static size_t image_size(cl_mem image, cl_image_info name) {
@@ -65,6 +72,12 @@ static void measure(cl_mem image, size_t extent[AXES]) {
         extent[2] = 0;
     if (type == CL_MEM_OBJECT_IMAGE1D || type == CL_MEM_OBJECT_IMAGE1D_BUFFER)
         extent[1] = 0;
+}
+
+void ocl_image_region(cl_mem image, size_t region[AXES]) {
+    measure(image, region);
+    for (size_t axis = 0; axis < AXES; axis++)
+        region[axis] = MAX(region[axis], 1);
 }
 
 static void check_region(Call *call, Access access, const Memory *image, const size_t *origin,

@@ -11,6 +11,11 @@ bool ocl_rect(Call *call, Access access, cl_mem buffer, const size_t *origin, co
               size_t row_pitch, size_t slice_pitch);
 bool ocl_region(Call *call, Access access, cl_mem image, const size_t *origin,
                 const size_t *region);
+/* Where a rectangle starts; 0 if its arguments are not valid. */
+size_t ocl_rect_offset(const size_t *origin, const size_t *region, size_t row_pitch,
+                       size_t slice_pitch);
+/* The region that is all of an image. */
+void ocl_image_region(cl_mem image, size_t region[3]);
 /* The size of a region's pixels, or 0 if it is not known. */
 size_t ocl_region_bytes(cl_mem image, const size_t *region);
 

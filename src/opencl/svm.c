@@ -1,7 +1,8 @@
 /* Puts red zones around SVM blocks, and checks their frees and copies. */
 #include "opencl/svm.h"
 
-#include "opencl/queues.h"
+#include "base/settings.h"
+#include "opencl/trace/tracing.h"
 #include "tools/lifetime.h"
 
 static const ObjectType svm_type = {
@@ -50,7 +51,8 @@ void *ocl_svm_alloc(Call *call, cl_context handle, cl_svm_mem_flags flags, size_
     }
     Guard guard;
     char *block = NULL;
-    if (guard_plan(&guard, size, MAX(alignment, context->alignment), context->largest_buffer))
+    if (!settings_trace() &&
+        guard_plan(&guard, size, MAX(alignment, context->alignment), context->largest_buffer))
         block = allocate(handle, ocl_block_flags(flags), guard_total(&guard), alignment);
     ocl_object_drop(context);
     if (!block) {
@@ -69,6 +71,7 @@ void *ocl_svm_alloc(Call *call, cl_context handle, cl_svm_mem_flags flags, size_
     memory->svm = block;
     memory->unguarded = guard.size ? NULL : "an SVM block is too large to have red zones";
     ocl_memory_add(memory, OBJECT_CL_SVM, size);
+    ocl_trace_fill(block + guard.front, CLASS_SVM, NULL);
     return block + guard.front;
 }
 

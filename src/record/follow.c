@@ -10,13 +10,18 @@
 enum { SPENT_LIMIT = 16 << 20 };
 
 static const uint16_t body_sizes[] = {
-    [RECORD_STRING] = sizeof(RecordString),   [RECORD_MODULE] = sizeof(RecordModule),
-    [RECORD_STACK] = sizeof(RecordStack),     [RECORD_API] = sizeof(RecordApi),
-    [RECORD_KERNEL] = sizeof(RecordKernel),   [RECORD_LAUNCH] = sizeof(RecordLaunch),
-    [RECORD_CREATE] = sizeof(RecordCreate),   [RECORD_RELEASE] = sizeof(RecordRelease),
-    [RECORD_FINDING] = sizeof(RecordFinding), [RECORD_RECOUNT] = sizeof(RecordRecount),
-    [RECORD_NOTE] = sizeof(RecordNote),       [RECORD_EXIT] = 0,
-    [RECORD_REFUSED] = sizeof(RecordLaunch),
+    [RECORD_STRING] = sizeof(RecordString),       [RECORD_MODULE] = sizeof(RecordModule),
+    [RECORD_STACK] = sizeof(RecordStack),         [RECORD_API] = sizeof(RecordApi),
+    [RECORD_KERNEL] = sizeof(RecordKernel),       [RECORD_LAUNCH] = sizeof(RecordLaunch),
+    [RECORD_CREATE] = sizeof(RecordCreate),       [RECORD_RELEASE] = sizeof(RecordRelease),
+    [RECORD_FINDING] = sizeof(RecordFinding),     [RECORD_RECOUNT] = sizeof(RecordRecount),
+    [RECORD_NOTE] = sizeof(RecordNote),           [RECORD_EXIT] = 0,
+    [RECORD_REFUSED] = sizeof(RecordLaunch),      [RECORD_RANK] = sizeof(RecordRank),
+    [RECORD_CALL] = sizeof(RecordCall),           [RECORD_RETURN] = sizeof(RecordReturn),
+    [RECORD_SIGNATURE] = sizeof(RecordSignature), [RECORD_TRACED] = sizeof(RecordTraced),
+    [RECORD_BUFFER] = sizeof(RecordBuffer),       [RECORD_COPY] = sizeof(RecordCopy),
+    [RECORD_VIEW] = sizeof(RecordView),           [RECORD_TIME] = sizeof(RecordTime),
+    [RECORD_MEMORY] = sizeof(RecordMemory),       [RECORD_CAPTURED] = sizeof(RecordCaptured),
 };
 
 static bool damaged(Follower *follower, const char *why) {
@@ -125,6 +130,9 @@ static bool deliver_record(Follower *follower, const RecordHeader *header, const
     Record record = {.type = header->type, .tail = delivery->tail, .tail_size = header->tail_size};
     memcpy((char *)&record + offsetof(Record, finding), body, body_sizes[header->type]);
     if (record.type == RECORD_STACK && record.stack.frames > record.tail_size / sizeof(uint64_t))
+        return false;
+    if (record.type == RECORD_SIGNATURE &&
+        record.signature.count > record.tail_size / sizeof(RecordParameter))
         return false;
     memcpy(delivery->tail, body + header->body_size, record.tail_size);
     delivery->tail[record.tail_size] = '\0';

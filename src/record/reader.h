@@ -42,6 +42,17 @@ typedef struct {
         RecordFinding finding;
         RecordRecount recount;
         RecordNote note;
+        RecordRank rank;
+        RecordCall call;
+        RecordReturn returned;
+        RecordSignature signature;
+        RecordTraced traced;
+        RecordBuffer buffer;
+        RecordCopy copy;
+        RecordView view;
+        RecordTime time;
+        RecordMemory memory;
+        RecordCaptured captured;
     };
     /* What follows the struct: a string's bytes, a build id, or at least `stack.frames` addresses.
      * Aligned to 8, and followed by a NUL that `tail_size` does not count. */
@@ -80,6 +91,9 @@ size_t reader_poll(Reader *reader, RecordHandler *handler, void *data);
 size_t reader_finish(Reader *reader, RecordHandler *handler, void *data);
 
 const RecordingInfo *reader_info(const Reader *reader);
+static inline bool reader_is_trace(const Reader *reader) {
+    return strcmp(reader_info(reader)->run.verb, "trace") == 0;
+}
 /* The streams found so far, also those that gave no record. */
 size_t reader_stream_count(const Reader *reader);
 RecordStream *reader_stream(Reader *reader, size_t index);

@@ -2,6 +2,7 @@
 #include "record/recording.h"
 
 #include "base/file.h"
+#include "base/rank.h"
 #include "record/layout.h"
 
 #include <dirent.h>
@@ -171,11 +172,72 @@ bool recording_read_part(const char *folder, RecordingPart part, Text *out, Erro
     return file_read(path, out, error);
 }
 
-void recording_remove(const char *folder) {
+bool recording_exists(const char *folder) {
+    DIR *listing = opendir(folder);
+    bool exists = listing && has_manifest(listing);
+    if (listing)
+        closedir(listing);
+    return exists;
+}
+
+void recording_empty(const char *folder) {
     DIR *listing = opendir(folder);
     if (!listing)
         return;
     delete_own_files(listing);
     closedir(listing);
+}
+
+void recording_remove(const char *folder) {
+    recording_empty(folder);
     rmdir(folder);
+}
+
+static int is_rank(const struct dirent *entry) {
+    return starts_with(entry->d_name, RANK_FOLDER) &&
+           layout_is_numbered(entry->d_name + strlen(RANK_FOLDER), "");
+}
+
+static bool append(RecordingList *list, const char *folder) {
+    char *copy = strdup(folder);
+    if (copy && vec_push(list, copy))
+        return true;
+    free(copy);
+    return false;
+}
+
+static bool list_ranks(const char *folder, RecordingList *out) {
+    struct dirent **entries;
+    int count = scandir(folder, &entries, is_rank, versionsort);
+    bool good = true;
+    for (int i = 0; i < count; i++) {
+        char path[PATH_MAX];
+        good = good && (!layout_path(path, folder, entries[i]->d_name) || append(out, path));
+        free(entries[i]);
+    }
+    if (count >= 0)
+        free(entries);
+    return good;
+}
+
+bool recording_list(const char *folder, RecordingList *out) {
+    size_t before = out->count;
+    return (recording_exists(folder) || list_ranks(folder, out)) &&
+           (out->count > before || append(out, folder));
+}
+
+void recording_free_list(RecordingList *list) {
+    VEC_EACH (folder, list)
+        free(*folder);
+    vec_free(list);
+}
+
+void recording_remove_ranks(const char *folder, uint32_t first) {
+    RecordingList ranks = {0};
+    list_ranks(folder, &ranks);
+    VEC_EACH (path, &ranks)
+        if (strtoull(basename(*path) + strlen(RANK_FOLDER), NULL, 10) >= first &&
+            recording_exists(*path))
+            recording_remove(*path);
+    recording_free_list(&ranks);
 }

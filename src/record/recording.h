@@ -4,11 +4,12 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/vec.h"
 
 #define RECORDING_FORMAT 1
 
 typedef struct {
-    const char *verb;           /* "check" */
+    const char *verb;           /* "check" or "trace" */
     const char *const *command; /* ends in NULL */
     bool leak_check;            /* --leak-check full */
 } RecordingRun;
@@ -26,7 +27,19 @@ bool recording_write_part(const char *folder, RecordingPart part, const Text *te
 /* Appends it to `out`, which the caller frees even on failure. A missing part is empty. */
 bool recording_read_part(const char *folder, RecordingPart part, Text *out, Error *error);
 
-/* Deletes a recording's own files, and then the folder if that is empty. */
+/* Whether the folder has a manifest, of any format. */
+bool recording_exists(const char *folder);
+/* Deletes a recording's own files. */
+void recording_empty(const char *folder);
+/* The same, and then the folder if that is empty. */
 void recording_remove(const char *folder);
+
+/* Ranks that share a name each have a recording in a folder below it. */
+typedef VEC(char *) RecordingList;
+/* Appends those in the order of their ranks, or else the folder itself. False if memory ran out. */
+bool recording_list(const char *folder, RecordingList *out);
+void recording_free_list(RecordingList *list);
+/* Removes those of the ranks from `first` on. */
+void recording_remove_ranks(const char *folder, uint32_t first);
 
 #endif

@@ -4,7 +4,7 @@
 #ifndef GPUVET_RECORD_RECORDS_H
 #define GPUVET_RECORD_RECORDS_H
 
-#include <stdint.h>
+#include "record/trace_records.h"
 
 typedef enum {
     RECORD_STRING = 1, /* RecordString, then the bytes */
@@ -20,6 +20,17 @@ typedef enum {
     RECORD_NOTE,       /* RecordNote */
     RECORD_EXIT,       /* no body: the process ran its exit handlers */
     RECORD_REFUSED,    /* RecordLaunch: a copy of an earlier launch, which the driver refused */
+    RECORD_RANK,       /* RecordRank */
+    RECORD_CALL,       /* RecordCall, then a uint64_t for each argument; text is a string's id */
+    RECORD_RETURN,     /* RecordReturn */
+    RECORD_SIGNATURE,  /* RecordSignature, then a RecordParameter for each parameter */
+    RECORD_TRACED,     /* RecordTraced, then the arguments */
+    RECORD_BUFFER,     /* RecordBuffer */
+    RECORD_COPY,       /* RecordCopy, then the first bytes */
+    RECORD_VIEW,       /* RecordView, then perhaps a RecordDigest, and the first bytes */
+    RECORD_TIME,       /* RecordTime */
+    RECORD_MEMORY,     /* RecordMemory */
+    RECORD_CAPTURED,   /* RecordCaptured, then the path of the case */
 } RecordType;
 
 typedef enum { API_CUDA = 1, API_OPENCL } Api;
@@ -36,7 +47,11 @@ typedef enum {
     FINDING_INVALID_FREE,
     FINDING_LEAK, /* written only for the device heap; the CLI derives all others */
     FINDING_DEVICE_FAULT,
+    FINDING_NAN, /* or an infinity; `count` is that of the elements */
 } FindingKind;
+
+/* "unknown" for one that this build does not know. */
+const char *record_kind_name(uint32_t kind);
 
 /* What a program can create and release. */
 typedef enum {
@@ -85,6 +100,12 @@ typedef struct {
     uint32_t api;
 } RecordApi;
 
+/* The process is part of a parallel job. */
+typedef struct {
+    uint32_t number;
+    uint32_t size; /* of the job; 0 if it is not known */
+} RecordRank;
+
 typedef struct {
     uint32_t id, api;
     uint32_t name;      /* string: as the driver knows it, so mangled */
@@ -113,6 +134,7 @@ enum {
     FINDING_HAS_BUFFER = 2, /* the buffer's fields and offset are known */
     FINDING_SKIPPED = 4,    /* the access, copy or launch was not carried out */
     FINDING_STOPPED = 8,    /* the launch was ended, since it skipped accesses without end */
+    FINDING_INFINITY = 16,  /* and not NaN */
 };
 
 /* Complete in itself, so that a reader need not remember launches or freed buffers. */

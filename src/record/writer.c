@@ -2,6 +2,7 @@
  * only to add a chunk, so the program may close any descriptor or change its folder. */
 #include "record/writer.h"
 
+#include "base/file.h"
 #include "record/layout.h"
 #include "record/recording.h"
 
@@ -13,7 +14,6 @@
 #include <sys/auxv.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 /* A lane's chunks double from the first size to the usual one, so that short runs stay small. */
@@ -68,11 +68,8 @@ static bool write_zeros(int fd, uint64_t offset, uint64_t size) {
 /* A store to a page without disk behind it would raise SIGBUS, and growing a file past the
  * process's limit SIGXFSZ. */
 static bool reserve_disk(int fd, uint64_t offset, uint64_t size) {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && offset + size > limit.rlim_cur) {
-        errno = EFBIG;
+    if (!file_fits_limit(offset + size))
         return false;
-    }
     if (fallocate(fd, 0, (off_t)offset, (off_t)size) == 0)
         return true;
     return errno != ENOSPC && errno != EDQUOT && write_zeros(fd, offset, size);

@@ -2,8 +2,8 @@
 #include "report/report.h"
 
 static const Format formats[] = {
-    {"text", report_text},
-    {"json", report_json},
+    {"text", report_text, &trace_text_listener, trace_text_end},
+    {"json", report_json, &trace_json_listener, trace_json_end},
 };
 
 const Format *report_format(const char *name, Error *error) {

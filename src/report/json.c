@@ -2,6 +2,7 @@
 #include "report/json_value.h"
 #include "report/report.h"
 #include "report/rerun.h"
+#include "report/trace/profile_json.h"
 
 static json_t *of_frame(const Frame *frame) {
     const JsonField fields[] = {
@@ -73,12 +74,19 @@ static json_t *of_rerun(const Finding *finding) {
     return value;
 }
 
+static json_t *of_ranks(const Ranks *ranks) {
+    json_t *all = json_array();
+    VEC_EACH (rank, ranks)
+        all = json_with(all, json_integer(*rank));
+    return all;
+}
+
 static json_t *of_finding(const Finding *finding) {
     const RecordFinding *facts = &finding->first;
     bool has_offset = facts->flags & FINDING_HAS_BUFFER && facts->kind != FINDING_LEAK;
     bool has_address = facts->address || facts->flags & FINDING_HAS_THREAD;
     const JsonField fields[] = {
-        {"kind", json_string(result_kind_name(facts->kind))},
+        {"kind", json_string(record_kind_name(facts->kind))},
         {"count", json_of_count(finding->count)},
         {"kernel", json_of_text(finding->kernel)},
         {"launch", json_if(facts->launch, json_of_count(facts->launch))},
@@ -97,13 +105,14 @@ static json_t *of_finding(const Finding *finding) {
         {"detail", json_of_text(finding->detail)},
         {"rerun", of_rerun(finding)},
         {"pid", json_integer(finding->pid)},
+        {"ranks", of_ranks(&finding->ranks)},
         {"stacks", of_stacks(finding)},
         {0},
     };
     return json_of_fields(fields);
 }
 
-static json_t *of_leak(const Leak *leak) {
+json_t *report_json_leak(const Leak *leak) {
     const JsonField fields[] = {
         {"kind", json_string(result_object_type(leak->kind)->name)},
         {"count", json_of_count(leak->count)},
@@ -183,14 +192,14 @@ void report_json(const Result *result, Text *out) {
     for (size_t i = 0; i < result->findings.count; i++)
         findings = json_with(findings, of_finding(result->findings.items[i]));
     for (size_t i = 0; i < result->leaks.count; i++)
-        leaks = json_with(leaks, of_leak(result->leaks.items[i]));
+        leaks = json_with(leaks, report_json_leak(result->leaks.items[i]));
     for (size_t i = 0; i < result->gaps.count; i++)
         gaps = json_with(gaps, of_gap(result->gaps.items[i]));
     for (size_t i = 0; i < result->notes.count; i++)
         notes = json_with(notes, of_note(result->notes.items[i]));
     const JsonField fields[] = {
         {"format", json_integer(1)},
-        {"verb", json_string("check")},
+        {"verb", json_string(result->is_trace ? "trace" : "check")},
         {"clean", json_boolean(result->clean)},
         {"checked", json_boolean(!result->not_checked)},
         {"not_checked", json_of_text(result->not_checked)},
@@ -207,5 +216,6 @@ void report_json(const Result *result, Text *out) {
         {"settings", of_adjustments(result)},
         {0},
     };
-    json_write(json_of_fields(fields), out);
+    json_t *document = json_of_fields(fields);
+    json_write(result->is_trace ? profile_json(document, result) : document, out);
 }

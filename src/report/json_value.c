@@ -1,7 +1,7 @@
 /* Makes JSON values that are valid whatever the program's text held. */
 #include "report/json_value.h"
 
-#include "report/escape.h"
+#include "base/escape.h"
 
 #include <inttypes.h>
 

@@ -5,11 +5,14 @@
 
 #include "analysis/result.h"
 #include "base/error.h"
-#include "base/text.h"
+#include "report/trace/writer.h"
 
 typedef struct {
     const char *name;
     void (*write)(const Result *result, Text *out);
+    /* For a trace, in place of that. */
+    const TraceListener *listener;
+    void (*end_trace)(TraceWriter *writer, const Result *result);
 } Format;
 
 /* NULL, with an error that lists the formats, for an unknown name. */

@@ -1,7 +1,7 @@
 /* Words a command so that it can be pasted into a shell. */
 #include "report/rerun.h"
 
-#include "report/escape.h"
+#include "base/escape.h"
 
 #define PLAIN "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-+.,:/@%="
 

@@ -2,7 +2,7 @@
  * parameters go first, then the arguments' scopes, then what is nested deeply, and last the end. */
 #include "report/short_name.h"
 
-#include "symbols/demangle.h"
+#include "types/demangle.h"
 
 #include <limits.h>
 #include <stdlib.h>

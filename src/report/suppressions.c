@@ -48,7 +48,7 @@ static void write_stack(const Stack *stack, Text *out) {
 
 static void write_name(const Finding *finding, Text *out) {
     const char *place = finding->kernel ? finding->aliases[ALIAS_BARE] : finding->call;
-    text_printf(out, "[%s%s", result_kind_name(finding->first.kind), place ? " in " : "");
+    text_printf(out, "[%s%s", record_kind_name(finding->first.kind), place ? " in " : "");
     glob_quote(out, place ? place : "");
     text_puts(out, "]\n");
 }

@@ -1,5 +1,5 @@
 /* The text format: findings as they come, then a summary of what was and was not checked. */
-#include "report/escape.h"
+#include "base/escape.h"
 #include "report/short_name.h"
 #include "report/text_finding.h"
 
@@ -146,22 +146,35 @@ static void put_coverage(Text *line, const Result *result) {
     text_puts(line, ".");
 }
 
+static void put_traced(Text *line, const Result *result) {
+    const Profile *profile = &result->profile;
+    text_printf(line, " %" PRIu64 " launch%s traced", profile->launches,
+                profile->launches == 1 ? "" : "es");
+    if (profile->captured)
+        text_printf(line, ", %" PRIu64 " captured", profile->captured);
+    if (profile->left_out)
+        text_printf(line, ", %" PRIu64 " left out", profile->left_out);
+    text_puts(line, "; accesses are not checked in a trace.");
+}
+
 static void write_verdict(const Result *result, Text *out) {
     if (result->signal)
         escape_line(out, "gpuvet: the program was ended by signal %d (%s)", result->signal,
                     strsignal(result->signal));
     if (result->not_checked)
-        escape_line(out, "gpuvet: NOT CHECKED: %s", result->not_checked);
+        escape_line(out, "gpuvet: NOT %s: %s", result->is_trace ? "TRACED" : "CHECKED",
+                    result->not_checked);
     Text line = {0};
     text_printf(&line, "gpuvet: " COUNTED, COUNTED_ARGS(result->findings.count, "finding"));
     if (result->suppressed)
         text_printf(&line, ", %" PRIu64 " suppressed", result->suppressed);
     if (result->not_checked)
-        text_puts(&line, ", but the program was not checked");
+        text_printf(&line, ", but the program was not %s", result->is_trace ? "traced" : "checked");
     else if (result->lost)
-        text_puts(&line, ", but data was lost, so the check is incomplete");
+        text_printf(&line, ", but data was lost, so the %s is incomplete",
+                    result->is_trace ? "trace" : "check");
     text_puts(&line, ".");
-    put_coverage(&line, result);
+    (result->is_trace ? put_traced : put_coverage)(&line, result);
     text_end_line(out, &line);
 }
 
@@ -173,7 +186,7 @@ void report_text_end(LiveText *live, const Result *result, Text *out) {
     vec_free(&live->counts);
     write_adjustments(result, out);
     write_notes(result, NOTE_INFO, "note", out);
-    write_leaks(result, out);
+    (result->is_trace ? profile_text : write_leaks)(result, out);
     for (Level level = LEVEL_COUNT; level-- > 0;)
         write_gaps(result, level, out);
     write_notes(result, NOTE_UNCHECKED, "unchecked", out);

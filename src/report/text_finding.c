@@ -1,7 +1,7 @@
 /* Words one finding for a person. */
 #include "report/text_finding.h"
 
-#include "report/escape.h"
+#include "base/escape.h"
 #include "report/rerun.h"
 #include "report/short_name.h"
 
@@ -118,10 +118,14 @@ static bool is_access(const RecordFinding *facts) {
 static void write_headline(const Finding *finding, Text *out) {
     const RecordFinding *facts = &finding->first;
     Text line = {0};
-    text_printf(&line, "gpuvet: %s", result_kind_name(facts->kind));
+    text_printf(&line, "gpuvet: %s", record_kind_name(facts->kind));
     if (facts->kind == FINDING_LEAK) {
         text_puts(&line, " of ");
         text_objects(&line, facts->buffer_kind, finding->count, facts->size);
+    } else if (facts->kind == FINDING_NAN) {
+        text_printf(&line, ": %s first appears",
+                    facts->flags & FINDING_INFINITY ? "an infinity" : "NaN");
+        put_position(&line, finding);
     } else if (is_access(facts)) {
         put_access(&line, finding);
     } else {
@@ -145,7 +149,7 @@ static void write_place(const Result *result, const Finding *finding, Text *out)
     if (finding->first.launch)
         text_printf(&line, ", launch %" PRIu64, finding->first.launch);
     put_source(&line, finding);
-    if (result->processes > 1)
+    if (result->processes > 1 && !finding->ranks.count)
         text_printf(&line, ", process %" PRIu32, finding->pid);
     text_end_line(out, &line);
     if (finding->source)
@@ -159,7 +163,24 @@ static void write_count(const Finding *finding, Text *out) {
                     block[0], block[1], block[2], thread[0], thread[1], thread[2],
                     COUNTED_ARGS(finding->count, "time"));
     else if (finding->count > 1 && finding->first.kind != FINDING_LEAK)
-        escape_line(out, "  " COUNTED " in all", COUNTED_ARGS(finding->count, "time"));
+        escape_line(
+            out, "  " COUNTED " in all",
+            COUNTED_ARGS(finding->count, finding->first.kind == FINDING_NAN ? "element" : "time"));
+}
+
+/* "on ranks 0-3, 7" */
+static void put_ranks(Text *line, const char *before, const Ranks *ranks) {
+    if (ranks->count)
+        text_printf(line, "%son rank%s", before, ranks->count > 1 ? "s" : "");
+    for (size_t first = 0, last; first < ranks->count; first = last + 1) {
+        for (last = first;
+             last + 1 < ranks->count && ranks->items[last + 1] == ranks->items[last] + 1;)
+            last++;
+        last = last == first + 1 ? first : last;
+        text_printf(line, "%s %" PRIu32, first ? "," : "", ranks->items[first]);
+        if (last > first)
+            text_printf(line, "-%" PRIu32, ranks->items[last]);
+    }
 }
 
 static void write_outcome(const Finding *finding, Text *out) {
@@ -192,8 +213,7 @@ static void write_frame(const char *label, const Frame *frame, Text *out) {
     text_end_line(out, &line);
 }
 
-/* Returns the hints that the stack calls for. */
-static unsigned write_stack(const char *label, const Stack *stack, Text *out) {
+unsigned text_stack(const char *label, const Stack *stack, Text *out) {
     unsigned hints = stack->count ? HINT_DEBUG : 0;
     for (size_t i = 0; i < MIN(stack->count, MOST_FRAMES); i++) {
         write_frame(i ? "" : label, stack->frames[i], out);
@@ -241,11 +261,14 @@ void text_finding(const Result *result, const Finding *finding, unsigned *hints,
     write_headline(finding, out);
     write_place(result, finding, out);
     write_count(finding, out);
+    Text ranks = {0};
+    put_ranks(&ranks, "  ", &finding->ranks);
+    text_end_line(out, &ranks);
     write_outcome(finding, out);
     bool launched = finding->kernel && (finding->first.launch || !finding->call);
-    unsigned wanted = write_stack(launched ? "launched at" : "called at", &finding->stack, out);
-    wanted |= write_stack("allocated at", &finding->allocated, out);
-    wanted |= write_stack("freed at", &finding->freed, out);
+    unsigned wanted = text_stack(launched ? "launched at" : "called at", &finding->stack, out);
+    wanted |= text_stack("allocated at", &finding->allocated, out);
+    wanted |= text_stack("freed at", &finding->freed, out);
     write_rerun(finding, out);
     if (lacks_line_information(finding))
         wanted |= HINT_LINEINFO;
@@ -257,7 +280,7 @@ void text_finding_recount(const Finding *finding, Text *out) {
     const char *name = finding->kernel ? finding->kernel : finding->call;
     Text line = {0};
     text_printf(&line, "gpuvet: final count: " COUNTED " in all for the %s",
-                COUNTED_ARGS(finding->count, "time"), result_kind_name(finding->first.kind));
+                COUNTED_ARGS(finding->count, "time"), record_kind_name(finding->first.kind));
     if (finding->first.access)
         text_printf(&line, " %s", result_access_name(finding->first.access));
     if (finding->buffer_name)
@@ -267,5 +290,6 @@ void text_finding_recount(const Finding *finding, Text *out) {
         short_name(&line, name);
     }
     put_source(&line, finding);
+    put_ranks(&line, ", ", &finding->ranks);
     text_end_line(out, &line);
 }

@@ -13,6 +13,8 @@
 void text_finding(const Result *result, const Finding *finding, unsigned *hints, Text *out);
 /* One line that names a finding that was written earlier, and gives its count. */
 void text_finding_recount(const Finding *finding, Text *out);
+/* Returns the hints that the stack calls for. */
+unsigned text_stack(const char *label, const Stack *stack, Text *out);
 /* Appends "3 device buffers (3000 bytes)". */
 void text_objects(Text *line, ObjectKind kind, uint64_t count, uint64_t bytes);
 /* Appends `line` to `out`, escaped and ended, and frees it. */

@@ -2,8 +2,8 @@
 #include "symbols/symbols.h"
 
 #include "base/text.h"
-#include "symbols/demangle.h"
 #include "symbols/source.h"
+#include "types/demangle.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
@@ -226,6 +226,13 @@ const Frame *symbols_frame(Binary *binary, uint64_t address) {
         return &entry->frame;
     free_entries(entry);
     return NULL;
+}
+
+bool symbols_has_lines(Binary *binary) {
+    Dwarf_Addr bias;
+    if (!binary->opened)
+        open_binary(binary);
+    return binary->module && dwfl_module_getdwarf(binary->module, &bias);
 }
 
 const char *symbols_parameter(const Frame *frame, size_t index) {

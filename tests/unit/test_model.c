@@ -1,8 +1,8 @@
 /* Names, stacks, notes, launches and buffers. */
 #include "support.h"
 
+#include "base/tree.h"
 #include "model/process.h"
-#include "model/tree.h"
 
 #include <pthread.h>
 

@@ -2,8 +2,8 @@
 #include "support.h"
 
 #include "base/file.h"
-#include "symbols/demangle.h"
 #include "symbols/source.h"
+#include "types/demangle.h"
 
 static void expect_and_free(char *actual, const char *expected) {
     assert_string_equal(actual ? actual : "(none)", expected ? expected : "(none)");

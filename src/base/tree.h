@@ -1,7 +1,7 @@
 /* An ordered set of nodes that the caller owns, with distinct keys. An empty tree is a null root.
  * Not thread-safe. */
-#ifndef GPUVET_MODEL_TREE_H
-#define GPUVET_MODEL_TREE_H
+#ifndef GPUVET_BASE_TREE_H
+#define GPUVET_BASE_TREE_H
 
 #include <stdint.h>
 

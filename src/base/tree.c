@@ -1,5 +1,5 @@
 /* A treap whose priorities are hashes of the keys. */
-#include "model/tree.h"
+#include "base/tree.h"
 
 #include <stddef.h>
 

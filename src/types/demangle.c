@@ -1,5 +1,5 @@
 /* Demangles through libiberty, within limits that a hostile name cannot stretch. */
-#include "symbols/demangle.h"
+#include "types/demangle.h"
 
 #include <setjmp.h>
 #include <stdlib.h>

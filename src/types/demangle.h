@@ -1,6 +1,6 @@
 /* C++ names, as a person would write them. */
-#ifndef GPUVET_SYMBOLS_DEMANGLE_H
-#define GPUVET_SYMBOLS_DEMANGLE_H
+#ifndef GPUVET_TYPES_DEMANGLE_H
+#define GPUVET_TYPES_DEMANGLE_H
 
 #include "base/text.h"
 

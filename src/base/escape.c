@@ -1,5 +1,5 @@
 /* Escapes control characters and broken UTF-8. */
-#include "report/escape.h"
+#include "base/escape.h"
 
 /* The length of the valid UTF-8 sequence at `bytes`, or 0. */
 static size_t decode(const unsigned char *bytes, uint32_t *point) {
@@ -56,4 +56,28 @@ void escape_line(Text *out, const char *format, ...) {
 
 void escape_utf8(Text *out, const char *string) {
     escape(out, string, false);
+}
+
+void escape_terminal(Text *out, const char *string) {
+    escape(out, string, true);
+}
+
+void escape_json(Text *out, const char *string) {
+    text_puts(out, string ? "\"" : "null");
+    for (const unsigned char *at = (const unsigned char *)string; at && *at;) {
+        uint32_t point;
+        size_t length = decode(at, &point);
+        if (!length)
+            text_printf(out, "\\\\x%02x", *at);
+        else if (point == '"' || point == '\\')
+            text_printf(out, "\\%c", *at);
+        else if (point >= 0x20 && point < 0x7f)
+            text_append(out, at, 1);
+        else if (point < 0x10000)
+            text_printf(out, "\\u%04x", point);
+        else
+            text_printf(out, "\\u%04x\\u%04x", 0xd7c0 + (point >> 10), 0xdc00 + (point & 0x3ff));
+        at += MAX(length, 1);
+    }
+    text_puts(out, string ? "\"" : "");
 }

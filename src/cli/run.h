@@ -1,0 +1,61 @@
+/* Runs a program with the agent, and reports what it records: what `check` and `trace` share. */
+#ifndef GPUVET_CLI_RUN_H
+#define GPUVET_CLI_RUN_H
+
+#include "base/settings.h"
+#include "cli/suppress.h"
+#include "cli/verb.h"
+
+typedef struct {
+    const char *recording, *log, *json, *ranks;
+    const char *capture;
+    Text kernels, types;
+    uint64_t quiet, leak_check, finding_status, overwrite, show;
+    uint64_t keep_environment;
+    SuppressOptions suppress;
+    Settings settings;
+} RunOptions;
+
+OptionParser run_kernel_option; /* Text, which gets one more line */
+OptionParser run_ranks_option;  /* const char * */
+
+#define RUN_FIELD(name) offsetof(RunOptions, name)
+// clang-format off
+#define RUN_OPTIONS(verb) \
+    {"output", "o", "REC", option_text, RUN_FIELD(recording), \
+     "keep the recording in this folder; %p is the pid, %r the rank"}, \
+    {"overwrite", NULL, NULL, option_flag, RUN_FIELD(overwrite), \
+     "replace an earlier trace or capture"}, \
+    {"json", NULL, "FILE", option_text, RUN_FIELD(json), "write the result as JSON"}, \
+    {"log-file", NULL, "FILE", option_text, RUN_FIELD(log), \
+     "write gpuvet's text there, not to standard error"}, \
+    {"quiet", "q", NULL, option_flag, RUN_FIELD(quiet), "write no text to standard error"}, \
+    {"ranks", NULL, "LIST", run_ranks_option, RUN_FIELD(ranks), \
+     "the ranks that show more than findings: 0 (default), 1,4-7 or all"}, \
+    {"error-exitcode", NULL, "N", option_status, RUN_FIELD(finding_status), \
+     "the exit status for a finding (default 66)"}, \
+    {"suppressions", NULL, "FILE", suppress_option, RUN_FIELD(suppress), \
+     "leave out the findings that it describes; repeatable"}, \
+    {"gen-suppressions", NULL, "FILE", option_text, RUN_FIELD(suppress.generated), \
+     "write a suppression for each finding"}, \
+    {"kernel", NULL, "TEXT[:N]", run_kernel_option, RUN_FIELD(kernels), \
+     verb " only kernels with TEXT in the name, or their Nth launch"}, \
+    {"launch-skip", NULL, "N", option_number, RUN_FIELD(settings.launch_skip), \
+     "leave out the first N launches"}, \
+    {"launch-count", NULL, "N", option_positive, RUN_FIELD(settings.launch_count), \
+     verb " only N launches"}, \
+    {"sync", NULL, NULL, option_flag, RUN_FIELD(settings.sync), \
+     "finish each launch at once, and call gpuvet_finding at each finding"}, \
+    {"wait-limit", NULL, "SECONDS", option_number, RUN_FIELD(settings.wait_limit), \
+     "the longest that gpuvet waits for a launch (default 10; 0 for no limit)"}, \
+    {"keep-environment", NULL, NULL, option_flag, RUN_FIELD(keep_environment), \
+     "make no settings for PyTorch, CuPy and JAX"}
+// clang-format on
+
+RunOptions run_defaults(void);
+/* The ranks whose text is shown. */
+const char *run_ranks(const RunOptions *options);
+/* Runs the command, frees the options and returns the exit status. */
+int run_command(const Verb *verb, RunOptions *options, char **command);
+
+#endif

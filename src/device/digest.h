@@ -1,0 +1,212 @@
+/* The sums that stand for a buffer's contents. It includes nothing, and compiles as C, OpenCL C and
+ * CUDA, so that all three give the same hash.
+ *
+ * The bytes are read as 64-bit words, the last one filled with zeros. Each sum has one term for
+ * each word or element, keyed by its place, so any split of the work gives the same result, and a
+ * zero adds nothing. The projection gives each element a random weight: the difference of two
+ * buffers' projections then estimates the Euclidean distance between them. */
+#ifndef GPUVET_DEVICE_DIGEST_H
+#define GPUVET_DEVICE_DIGEST_H
+
+#if defined(__OPENCL_VERSION__)
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#define DIGEST_MEMORY __global
+#define DIGEST_FUNCTION static inline __attribute__((always_inline))
+#elif defined(__CUDACC__)
+#define DIGEST_MEMORY
+#define DIGEST_FUNCTION static __device__ __forceinline__
+#else
+#define DIGEST_MEMORY
+#define DIGEST_FUNCTION static inline __attribute__((always_inline))
+#endif
+
+enum { DIGEST_RANGES = 4, DIGEST_GROUP = 128, DIGEST_MOST_SHARES = 128, DIGEST_UNROLL = 4 };
+enum { DIGEST_BITS, DIGEST_POINTERS, DIGEST_HALF, DIGEST_BFLOAT16, DIGEST_FLOAT, DIGEST_DOUBLE };
+
+#define DIGEST_WEIGHT_RMS 1.5275252 /* of a number that is uniform from 1 to 2 */
+#define DIGEST_STEP 0x9e3779b97f4a7c16UL
+#define DIGEST_LARGEST 1.7976931348623157e308
+
+/* Each section of the words is cut into `shares`, one for each group of threads. */
+typedef struct {
+    unsigned long size; /* in bytes */
+    unsigned long section_words, share_words;
+    unsigned long starts[DIGEST_RANGES], lengths[DIGEST_RANGES]; /* where pointers can point */
+    unsigned shares, format;
+    unsigned padded, reserved;
+} DigestJob;
+
+typedef struct {
+    unsigned long hash, special_hash;
+    unsigned long nans, infinities;
+    unsigned long first_nan, first_infinity; /* as offsets in bytes */
+    unsigned long pointers;                  /* words that may be */
+    double sum, least, most, projection, squares;
+} DigestPart;
+
+DIGEST_FUNCTION DigestPart digest_empty(void) {
+    DigestPart part = {0, 0, 0, 0, ~0UL, ~0UL, 0, 0, DIGEST_LARGEST, -DIGEST_LARGEST, 0, 0};
+    return part;
+}
+
+DIGEST_FUNCTION DigestPart digest_merge(DigestPart a, DigestPart b) {
+    a.hash += b.hash;
+    a.special_hash += b.special_hash;
+    a.nans += b.nans;
+    a.infinities += b.infinities;
+    a.first_nan = a.first_nan < b.first_nan ? a.first_nan : b.first_nan;
+    a.first_infinity = a.first_infinity < b.first_infinity ? a.first_infinity : b.first_infinity;
+    a.pointers += b.pointers;
+    a.sum += b.sum;
+    a.least = a.least < b.least ? a.least : b.least;
+    a.most = a.most > b.most ? a.most : b.most;
+    a.projection += b.projection;
+    a.squares += b.squares;
+    return a;
+}
+
+/* Always odd. */
+DIGEST_FUNCTION unsigned long digest_key(unsigned long index) {
+    return index * DIGEST_STEP + 0xd6e8feb86659fd93UL;
+}
+
+/* For each key no two words give the same term, so a change of one word always shows. */
+DIGEST_FUNCTION unsigned long digest_term(unsigned long word, unsigned long key) {
+    word *= key;
+    word = (word ^ word >> 32) * 0xbf58476d1ce4e5b9UL;
+    return word ^ word >> 32;
+}
+
+DIGEST_FUNCTION double digest_double(unsigned long bits) {
+    union {
+        unsigned long bits;
+        double value;
+    } both;
+    both.bits = bits;
+    return both.value;
+}
+
+DIGEST_FUNCTION void digest_special(DigestPart *part, unsigned long offset, int is_nan,
+                                    unsigned long sign) {
+    part->special_hash += digest_term(is_nan ? 1 : 2 + sign, digest_key(offset));
+    part->nans += is_nan;
+    part->infinities += !is_nan;
+    if (is_nan && offset < part->first_nan)
+        part->first_nan = offset;
+    if (!is_nan && offset < part->first_infinity)
+        part->first_infinity = offset;
+}
+
+/* `bits` has the element at its top. It is widened by shifts and a power of two, since a device may
+ * lack the type, or flush its smallest values to zero. */
+DIGEST_FUNCTION void digest_element(DigestPart *part, unsigned long bits, unsigned exponent_bits,
+                                    unsigned random, unsigned long offset) {
+    unsigned long sign = bits & 1UL << 63, size = bits ^ sign;
+    unsigned long infinity = ((1UL << exponent_bits) - 1) << (63 - exponent_bits);
+    if (size >> 32 >= infinity >> 32) {
+        digest_special(part, offset, size > infinity, sign >> 63);
+        return;
+    }
+    double scale = digest_double((2047UL - (1UL << (exponent_bits - 1))) << 52);
+    double value = digest_double(sign | size >> (11 - exponent_bits)) * scale;
+    double weight = digest_double((unsigned long)((random & 0x800fffffU) | 0x3ff00000U) << 32);
+    part->sum += value;
+    part->least = value < part->least ? value : part->least;
+    part->most = value > part->most ? value : part->most;
+    part->projection += weight * value;
+    part->squares += value * value;
+}
+
+DIGEST_FUNCTION void digest_word(DigestPart *part, const DigestJob *job, unsigned format,
+                                 unsigned long word, unsigned long index, unsigned bits) {
+    unsigned long key = digest_key(index);
+    part->hash += digest_term(word, key);
+    if (format == DIGEST_POINTERS)
+        for (int i = 0; i < DIGEST_RANGES; i++)
+            part->pointers += word - job->starts[i] < job->lengths[i];
+    if (format < DIGEST_HALF)
+        return;
+    unsigned width = format == DIGEST_DOUBLE ? 64 : format == DIGEST_FLOAT ? 32 : 16;
+    unsigned exponent_bits = format == DIGEST_DOUBLE ? 11 : format == DIGEST_HALF ? 5 : 8;
+    unsigned random = (unsigned)(key >> 32);
+    random = (random ^ random >> 15) * 0x2c1b3c6dU;
+    random ^= random >> 13;
+    for (unsigned at = 0; at + width <= bits; at += width) {
+        random *= 0x297a2d39U;
+        digest_element(part, word >> at << (64 - width), exponent_bits, random, index * 8 + at / 8);
+    }
+}
+
+DIGEST_FUNCTION unsigned long digest_load(DIGEST_MEMORY const unsigned char *bytes,
+                                          unsigned long count) {
+    unsigned long word = 0;
+    for (unsigned i = 0; i < 8 && i < count; i++)
+        word |= (unsigned long)bytes[i] << 8 * i;
+    return word;
+}
+
+/* The bits of a word that come before the fourth element of a vector. */
+DIGEST_FUNCTION unsigned digest_unpadded(unsigned format, unsigned long index) {
+    if (format == DIGEST_DOUBLE)
+        return index % 4 == 3 ? 0 : 64;
+    if (format == DIGEST_FLOAT)
+        return index % 2 ? 32 : 64;
+    return 48;
+}
+
+/* `bytes` is where the word `origin` lies. Several loads are under way at once where they can be.
+ */
+DIGEST_FUNCTION void digest_words_as(DigestPart *part, const DigestJob *job, unsigned format,
+                                     DIGEST_MEMORY const unsigned char *bytes, unsigned long origin,
+                                     unsigned long index, unsigned long end, unsigned long stride) {
+    unsigned long whole = job->size / 8 < end ? job->size / 8 : end;
+    if ((unsigned long)bytes % 8 == 0 && !job->padded) {
+        DIGEST_MEMORY const unsigned long *words = (DIGEST_MEMORY const unsigned long *)bytes;
+        for (; index + (DIGEST_UNROLL - 1) * stride < whole; index += DIGEST_UNROLL * stride) {
+            unsigned long some[DIGEST_UNROLL];
+            for (unsigned i = 0; i < DIGEST_UNROLL; i++)
+                some[i] = words[index - origin + i * stride];
+            for (unsigned i = 0; i < DIGEST_UNROLL; i++)
+                digest_word(part, job, format, some[i], index + i * stride, 64);
+        }
+    }
+    for (; index < end; index += stride) {
+        unsigned long left = job->size - index * 8;
+        unsigned long word = digest_load(bytes + (index - origin) * 8, left);
+        unsigned bits = job->padded ? digest_unpadded(format, index) : 64;
+        bits = left < bits / 8 ? (unsigned)left * 8 : bits;
+        if (bits)
+            digest_word(part, job, format, word << (64 - bits) >> (64 - bits), index, bits);
+    }
+}
+
+/* Takes every `stride`th word from `index` up to `end`. Each format gets code of its own. */
+DIGEST_FUNCTION DigestPart digest_words(const DigestJob *job,
+                                        DIGEST_MEMORY const unsigned char *bytes,
+                                        unsigned long origin, unsigned long index,
+                                        unsigned long end, unsigned long stride) {
+    DigestPart part = digest_empty();
+#define DIGEST_CASE(each)                                                                          \
+    if (job->format == (each))                                                                     \
+    digest_words_as(&part, job, each, bytes, origin, index, end, stride)
+    DIGEST_CASE(DIGEST_BITS);
+    DIGEST_CASE(DIGEST_POINTERS);
+    DIGEST_CASE(DIGEST_HALF);
+    DIGEST_CASE(DIGEST_BFLOAT16);
+    DIGEST_CASE(DIGEST_FLOAT);
+    DIGEST_CASE(DIGEST_DOUBLE);
+    return part;
+}
+
+/* The work of one of a group's `threads`. */
+DIGEST_FUNCTION DigestPart digest_share(const DigestJob *job,
+                                        DIGEST_MEMORY const unsigned char *bytes, unsigned group,
+                                        unsigned thread, unsigned threads) {
+    unsigned long start = group / job->shares * job->section_words;
+    unsigned long first = start + group % job->shares * job->share_words;
+    unsigned long end = first + job->share_words, all = (job->size + 7) / 8;
+    end = end < start + job->section_words ? end : start + job->section_words;
+    return digest_words(job, bytes, 0, first + thread, end < all ? end : all, threads);
+}
+
+#endif

@@ -1,0 +1,135 @@
+/* Keeps the values of a kernel's arguments, and asks the driver for their names and types. */
+#include "opencl/trace/tracing.h"
+
+#include <stdio.h>
+
+enum { LONGEST_NAME = 256 };
+
+struct Setting {
+    ParameterKind kind;
+    Text bytes;
+};
+
+/* Under the lock. */
+static void store(KernelObject *kernel, cl_uint index, ParameterKind kind, Span bytes) {
+    if (!kernel->settings && !(kernel->settings = calloc(kernel->count, sizeof(Setting))))
+        return;
+    Setting *setting = &kernel->settings[index];
+    if (setting->kind != kind || setting->bytes.size != bytes.size)
+        kernel->traced = NULL;
+    setting->kind = kind;
+    text_clear(&setting->bytes);
+    text_append(&setting->bytes, bytes.data, bytes.size);
+}
+
+void ocl_trace_set(KernelObject *kernel, cl_uint index, ParameterKind kind, Span bytes) {
+    ocl_lock();
+    store(kernel, index, kind, bytes);
+    ocl_unlock();
+}
+
+void ocl_trace_clone(KernelObject *clone, const KernelObject *source) {
+    ocl_lock();
+    for (cl_uint i = 0; source->settings && i < source->count; i++) {
+        const Setting *setting = &source->settings[i];
+        store(clone, i, setting->kind, (Span){setting->bytes.data, setting->bytes.size});
+    }
+    ocl_unlock();
+}
+
+void ocl_trace_forget(KernelObject *kernel) {
+    for (cl_uint i = 0; kernel->settings && i < kernel->count; i++)
+        text_free(&kernel->settings[i].bytes);
+    free(kernel->settings);
+}
+
+static const char *qualifier_of(cl_kernel handle, cl_uint index, const char *type) {
+    cl_kernel_arg_address_qualifier space = 0;
+    cl_kernel_arg_access_qualifier access = 0;
+    cl_kernel_arg_type_qualifier more = 0;
+    ocl.clGetKernelArgInfo(handle, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space, &space,
+                           NULL);
+    ocl.clGetKernelArgInfo(handle, index, CL_KERNEL_ARG_ACCESS_QUALIFIER, sizeof access, &access,
+                           NULL);
+    ocl.clGetKernelArgInfo(handle, index, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof more, &more, NULL);
+    if (!strchr(type, '*'))
+        return access == CL_KERNEL_ARG_ACCESS_READ_ONLY    ? "read_only "
+               : access == CL_KERNEL_ARG_ACCESS_WRITE_ONLY ? "write_only "
+                                                           : "";
+    return space == CL_KERNEL_ARG_ADDRESS_LOCAL      ? "local "
+           : space == CL_KERNEL_ARG_ADDRESS_CONSTANT ? "constant "
+           : more & CL_KERNEL_ARG_TYPE_CONST && strchr(type, '*') == strrchr(type, '*') ? "const "
+                                                                                        : "";
+}
+
+typedef struct {
+    char name[LONGEST_NAME], spelling[LONGEST_NAME + 16];
+} Names;
+
+/* `source` is read when it is first needed. */
+static void declare(cl_kernel handle, cl_uint index, Names *names, Text *source,
+                    TraceParameter *out) {
+    char type[LONGEST_NAME] = "";
+    if (!ocl.clGetKernelArgInfo(handle, index, CL_KERNEL_ARG_NAME, sizeof names->name - 1,
+                                names->name, NULL) &&
+        *names->name)
+        out->name = names->name;
+    if (ocl.clGetKernelArgInfo(handle, index, CL_KERNEL_ARG_TYPE_NAME, sizeof type - 1, type,
+                               NULL) ||
+        !*type)
+        return;
+    snprintf(names->spelling, sizeof names->spelling, "%s%s", qualifier_of(handle, index, type),
+             type);
+    out->spelling = names->spelling;
+    if (strcmp(type, "sampler_t") == 0)
+        out->kind = PARAMETER_SAMPLER;
+    Type parsed = type_parse(type);
+    if (parsed.element || out->kind == PARAMETER_SAMPLER)
+        return;
+    if (!source->data)
+        ocl_program_text(ocl_program_of(handle), NULL, CL_PROGRAM_SOURCE, source);
+    if (source->data && type_resolve(source->data, &parsed)) {
+        out->element = parsed.element;
+        out->lanes = parsed.lanes;
+    }
+}
+
+static TraceKernel *describe(const KernelObject *kernel) {
+    TraceParameter *parameters = calloc(kernel->count + 1, sizeof *parameters);
+    Names *names = calloc(kernel->count + 1, sizeof *names);
+    TraceKernel *traced = NULL;
+    Text source = {0};
+    if (parameters && names) {
+        ocl_lock();
+        for (cl_uint i = 0; kernel->settings && i < kernel->count; i++)
+            parameters[i] = (TraceParameter){kernel->settings[i].kind,
+                                             .size = (uint32_t)kernel->settings[i].bytes.size};
+        ocl_unlock();
+        for (cl_uint i = 0; i < kernel->count; i++)
+            declare(kernel->object.handle, i, &names[i], &source, &parameters[i]);
+        traced = trace_kernel(API_OPENCL, kernel->model, parameters, kernel->count);
+    }
+    text_free(&source);
+    free(names);
+    free(parameters);
+    return traced;
+}
+
+/* The sizes are the description's, even if another thread has broken the rules and set new ones. */
+TraceKernel *ocl_trace_pack(KernelObject *kernel, Text *out) {
+    TraceKernel *traced = kernel->traced;
+    if (!traced && !(kernel->traced = traced = describe(kernel)))
+        return NULL;
+    if (!vec_grow(&out->data, &out->capacity, traced->size + 1, 1))
+        return NULL;
+    memset(out->data, 0, out->size = traced->size);
+    ocl_lock();
+    for (cl_uint i = 0; kernel->settings && i < traced->count; i++) {
+        const Text *bytes = &kernel->settings[i].bytes;
+        if (bytes->size)
+            memcpy(out->data + traced->parameters[i].offset, bytes->data,
+                   MIN(bytes->size, traced->parameters[i].size));
+    }
+    ocl_unlock();
+    return traced;
+}

@@ -1,0 +1,154 @@
+/* Writes the records of calls, buffers and copies. */
+#include "tools/calls.h"
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "base/settings.h"
+#include "device/digest.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum { LONGEST_TEXT = 1024, GROWTH = 16, NEAR_SHIFT = 32 };
+
+static _Thread_local struct {
+    uint32_t number;
+    TracedCall *call;
+    uint64_t poll; /* a hash of the latest call and its answer, if that was a poll */
+} thread;
+
+uint32_t calls_thread(void) {
+    static _Atomic uint32_t count;
+    if (!thread.number)
+        thread.number = ++count;
+    return thread.number;
+}
+
+const TracedCall *calls_current(void) {
+    return thread.call;
+}
+
+uint64_t calls_text(uint64_t address) {
+    char *start = address ? strndup((const char *)address, LONGEST_TEXT) : NULL;
+    uint32_t id = model_string(start);
+    free(start);
+    return id;
+}
+
+/* The model's lock covers the writers of these. */
+static _Atomic uint64_t live_bytes, sampled_bytes;
+static struct { _Atomic uint64_t start, end; } ranges[DIGEST_RANGES];
+
+static void cover(uint64_t start, uint64_t end) {
+    size_t best = 0;
+    uint64_t least = UINT64_MAX;
+    for (size_t i = 0; i < COUNT_OF(ranges); i++) {
+        uint64_t gap =
+            MAX(start, ranges[i].start) - MIN(MAX(start, ranges[i].start), MIN(end, ranges[i].end));
+        gap = ranges[i].end ? gap : UINT64_C(1) << NEAR_SHIFT;
+        best = gap < least ? i : best;
+        least = MIN(least, gap);
+    }
+    ranges[best].start = ranges[best].end ? MIN(ranges[best].start, start) : start;
+    ranges[best].end = MAX(ranges[best].end, end);
+}
+
+void calls_address_ranges(unsigned long *starts, unsigned long *lengths) {
+    for (size_t i = 0; i < COUNT_OF(ranges); i++) {
+        starts[i] = ranges[i].start;
+        lengths[i] = ranges[i].end - starts[i];
+    }
+}
+
+void calls_buffer(RecordBuffer record) {
+    record.thread = calls_thread();
+    model_record(RECORD_BUFFER, &record, sizeof record, (Span){0});
+}
+
+static void listen(BufferEvent event, const Buffer *buffer) {
+    if (event == BUFFER_FORGOTTEN && buffer->freed)
+        return;
+    bool ends = event != BUFFER_ADDED;
+    live_bytes += ends ? -buffer->size : buffer->size;
+    if (!ends && buffer->base)
+        cover(buffer->base, buffer->base + buffer->size + 1);
+    if (ends || buffer->kind < OBJECT_CL_BUFFER)
+        calls_buffer((RecordBuffer){
+            .id = buffer->id, .flags = ends ? BUFFER_ENDS : 0, .name = buffer->name});
+}
+
+static void start_listening(void) {
+    model_buffer_listen(listen);
+}
+
+static void watch_buffers(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_listening);
+}
+
+static void define(CallSite *site) {
+    const char *name = site->prototype;
+    watch_buffers();
+    if (strstr(name, "GetProcAddress") || strstr(name, "GetExtensionFunctionAddress"))
+        site->manner = CALL_SILENT;
+    else if (strstr(name, "Query") || starts_with(name, "clGetEventInfo"))
+        site->manner = CALL_POLLS;
+    else if (strstr(name, "Synchronize") || starts_with(name, "clFinish") ||
+             starts_with(name, "clWait"))
+        site->manner = CALL_WAITS;
+    site->id = model_string(name);
+}
+
+static void record_entry(const TracedCall *call) {
+    RecordCall record = {clock_ns(), calls_thread(), call->site->id};
+    model_record(RECORD_CALL, &record, sizeof record,
+                 (Span){(const char *)call->words, call->count * sizeof *call->words});
+}
+
+void calls_enter(TracedCall *call, CallSite *site) {
+    if (!site->id)
+        define(site);
+    call->site = site;
+    call->outer = thread.call;
+    thread.call = call;
+    if (site->manner != CALL_SILENT && site->manner != CALL_POLLS)
+        record_entry(call);
+}
+
+void calls_leave(TracedCall *call, int status, const char *failure, uint64_t value) {
+    thread.call = call->outer;
+    uint64_t earlier = thread.poll;
+    thread.poll = call->site->manner == CALL_POLLS
+                      ? hash_bytes(call->words, call->count * sizeof *call->words,
+                                   (uint64_t)call->site->id << 32 | (uint32_t)status)
+                      : 0;
+    if (call->site->manner == CALL_SILENT || (thread.poll && thread.poll == earlier))
+        return;
+    if (thread.poll)
+        record_entry(call);
+    RecordReturn record = {clock_ns(),     value,  calls_thread(),
+                           call->site->id, status, model_string(failure)};
+    model_record(RECORD_RETURN, &record, sizeof record, (Span){0});
+}
+
+bool calls_memory_grew(void) {
+    uint64_t live = live_bytes, sampled = sampled_bytes;
+    return live > sampled + sampled / GROWTH &&
+           atomic_compare_exchange_strong(&sampled_bytes, &sampled, live);
+}
+
+uint64_t calls_values(void) {
+    return settings.values && (!settings.value_ranks ||
+                               rank_list_has(settings.value_ranks, model_rank().number))
+               ? settings.values
+               : 0;
+}
+
+void calls_copy(RecordCopy copy, CopyReader *read, void *data) {
+    size_t size = read ? MIN(copy.size, calls_values()) : 0;
+    char *values = size ? malloc(size) : NULL;
+    copy.thread = calls_thread();
+    model_record(RECORD_COPY, &copy, sizeof copy,
+                 (Span){values, values && read(data, values, size) ? size : 0});
+    free(values);
+}

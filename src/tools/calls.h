@@ -1,0 +1,89 @@
+/* Records a traced program's API calls, and its buffers and copies. Thread-safe. */
+#ifndef GPUVET_TOOLS_CALLS_H
+#define GPUVET_TOOLS_CALLS_H
+
+#include "model/model.h"
+
+#include <stdatomic.h>
+
+enum { MOST_CALL_ARGUMENTS = 16 };
+
+/* One for each hooked function, in static storage. */
+typedef struct {
+    const char *prototype; /* "cuMemFree_v2(CUdeviceptr address)" */
+    _Atomic uint32_t id;   /* the rest is set before this */
+    enum { CALL_PLAIN, CALL_SILENT, CALL_POLLS, CALL_WAITS } manner;
+} CallSite;
+
+/* Lives on its thread's stack. */
+typedef struct TracedCall {
+    CallSite *site;
+    struct TracedCall *outer; /* whose callback made this call */
+    size_t count;
+    uint64_t words[MOST_CALL_ARGUMENTS];
+} TracedCall;
+
+/* Records the call with its `count` words; one that polls, only if its answer is news. */
+void calls_enter(TracedCall *call, CallSite *site);
+/* `failure` names the status, and is NULL for success. */
+void calls_leave(TracedCall *call, int status, const char *failure, uint64_t value);
+/* The call that this thread is in, or NULL. */
+const TracedCall *calls_current(void);
+uint32_t calls_thread(void);
+
+/* Adds an argument to a call's words: text as a string, and anything else by its first bytes. */
+#define CALL_WORD(call, value)                                                                       \
+    do {                                                                                             \
+        uint64_t word_ = 0;                                                                          \
+        memcpy(&word_, (const void *)&(value), MIN(sizeof(value), sizeof word_));                    \
+        (call)->words[(call)->count++] =                                                           \
+            _Generic((value), const char * : calls_text(word_), default : word_); \
+    } while (0)
+uint64_t calls_text(uint64_t address);
+
+// clang-format off
+#define CALL_WORDS_0(c, ...)
+#define CALL_WORDS_1(c, a) CALL_WORD(c, a)
+#define CALL_WORDS_2(c, a, ...) CALL_WORD(c, a); CALL_WORDS_1(c, __VA_ARGS__)
+#define CALL_WORDS_3(c, a, ...) CALL_WORD(c, a); CALL_WORDS_2(c, __VA_ARGS__)
+#define CALL_WORDS_4(c, a, ...) CALL_WORD(c, a); CALL_WORDS_3(c, __VA_ARGS__)
+#define CALL_WORDS_5(c, a, ...) CALL_WORD(c, a); CALL_WORDS_4(c, __VA_ARGS__)
+#define CALL_WORDS_6(c, a, ...) CALL_WORD(c, a); CALL_WORDS_5(c, __VA_ARGS__)
+#define CALL_WORDS_7(c, a, ...) CALL_WORD(c, a); CALL_WORDS_6(c, __VA_ARGS__)
+#define CALL_WORDS_8(c, a, ...) CALL_WORD(c, a); CALL_WORDS_7(c, __VA_ARGS__)
+#define CALL_WORDS_9(c, a, ...) CALL_WORD(c, a); CALL_WORDS_8(c, __VA_ARGS__)
+#define CALL_WORDS_10(c, a, ...) CALL_WORD(c, a); CALL_WORDS_9(c, __VA_ARGS__)
+#define CALL_WORDS_11(c, a, ...) CALL_WORD(c, a); CALL_WORDS_10(c, __VA_ARGS__)
+#define CALL_WORDS_12(c, a, ...) CALL_WORD(c, a); CALL_WORDS_11(c, __VA_ARGS__)
+#define CALL_WORDS_13(c, a, ...) CALL_WORD(c, a); CALL_WORDS_12(c, __VA_ARGS__)
+#define CALL_WORDS_14(c, a, ...) CALL_WORD(c, a); CALL_WORDS_13(c, __VA_ARGS__)
+#define CALL_PICK(z, a, b, c, d, e, f, g, h, i, j, k, l, m, n, count, ...) CALL_WORDS_##count
+#define CALL_WORDS(...) \
+    CALL_PICK(0 __VA_OPT__(,) __VA_ARGS__, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0) \
+    (&traced, __VA_ARGS__)
+#define CALL_SPELLING(parameters) #parameters
+/* Enters the TracedCall `traced`. The lists are in parentheses. */
+#define CALL_ENTER(name, parameters, arguments)                          \
+    do {                                                                 \
+        static CallSite site = {.prototype = name CALL_SPELLING(parameters)}; \
+        traced.count = 0;                                                \
+        CALL_WORDS arguments;                                            \
+        calls_enter(&traced, &site);                                     \
+    } while (0)
+// clang-format on
+
+/* Each buffer's start and end is recorded unasked, but for OpenCL's start, which has more to it. */
+void calls_buffer(RecordBuffer record);
+/* Whether the buffers have grown enough since it last said so for free memory to be asked again. */
+bool calls_memory_grew(void);
+/* A few ranges that hold every buffer with an address. */
+void calls_address_ranges(unsigned long *starts, unsigned long *lengths);
+
+/* Reads the first bytes of a copy's source, once earlier work has ended. */
+typedef bool CopyReader(void *data, void *to, size_t size);
+/* `read` is NULL where there is nothing to read. */
+void calls_copy(RecordCopy copy, CopyReader *read, void *data);
+/* The bytes of values that this process reads from a buffer or a copy. */
+uint64_t calls_values(void);
+
+#endif

@@ -1,0 +1,81 @@
+/* Keeps timers in the order of their launches. */
+#include "tools/timers.h"
+
+#include "base/clock.h"
+#include "base/settings.h"
+#include "model/model.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+/* Time earns the right to time a launch. As the savings run low, so does each launch's chance. */
+#define PRICE (2 * NS_PER_MS)
+#define MOST_SAVED (2048 * PRICE)
+#define LOW_SAVINGS (256 * PRICE)
+
+enum { ALWAYS_FIRST = 4, MOST_PENDING = 1 << 16 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static bool is_affordable(void) {
+    static _Atomic uint64_t spent_until;
+    static _Thread_local uint64_t random;
+    uint64_t now = clock_ns() + MOST_SAVED;
+    uint64_t spent = MAX(spent_until, now - MOST_SAVED);
+    random = random * 0x5851f42d4c957f2dU + 0x14057b7ef767814fU;
+    if (spent + (random >> 33) % LOW_SAVINGS >= now)
+        return false;
+    spent_until = spent + PRICE;
+    return true;
+}
+
+bool timers_wanted(const Timers *timers, uint64_t earlier) {
+    if (settings.times == TIMES_NONE || timers->count >= MOST_PENDING)
+        return false;
+    return settings.times == TIMES_ALL || earlier < ALWAYS_FIRST || is_affordable();
+}
+
+void timers_add(Timers *timers, Timer *timer) {
+    timer->next = NULL;
+    pthread_mutex_lock(&lock);
+    *(timers->first ? &timers->last->next : &timers->first) = timer;
+    timers->last = timer;
+    timers->count++;
+    pthread_mutex_unlock(&lock);
+}
+
+/* The list is taken out meanwhile, so that no lock is held during a driver's call. */
+void timers_collect(Timers *timers, bool all, TimerReader *read, void *data) {
+    if (!timers->count)
+        return;
+    pthread_mutex_lock(&lock);
+    Timer *first = timers->first, *last = timers->last, *kept = NULL;
+    timers->first = NULL;
+    pthread_mutex_unlock(&lock);
+    for (Timer **link = &first, *timer; (timer = *link) && (all || !kept);) {
+        RecordTime record = {.launch = timer->launch, .signature = timer->signature};
+        WorkState state = read(timer, &record.nanoseconds, data);
+        if (state == WORK_RUNNING) {
+            kept = timer;
+            link = &timer->next;
+            continue;
+        }
+        if (state == WORK_DONE)
+            model_record(RECORD_TIME, &record, sizeof record, (Span){0});
+        *link = timer->next;
+        timers->count--;
+        free(timer);
+    }
+    if (!kept)
+        return;
+    last = all ? kept : last;
+    pthread_mutex_lock(&lock);
+    last->next = timers->first;
+    timers->last = timers->first ? timers->last : last;
+    timers->first = first;
+    pthread_mutex_unlock(&lock);
+}
+
+void timers_forked(void) {
+    pthread_mutex_init(&lock, NULL);
+}
