@@ -33,6 +33,8 @@ wanted           python3-venv        has_venv
 wanted           python3-pyopencl    python_with pyopencl
 wanted           clpeak              has_command clpeak
 wanted           clblast-tests       has_command clblast_test_xaxpy
+wanted           openmpi-bin         has_command mpirun
+wanted           gdb                 has_command gdb
 lint             clang-format        has_command clang-format
 lint             clang-tidy          has_command clang-tidy
 '

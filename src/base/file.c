@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -61,6 +62,11 @@ bool file_write(const char *path, const void *data, size_t size, Error *error) {
     if (fd >= 0 && close(fd) != 0 && !cause)
         cause = errno;
     return !cause || error_set(error, "cannot write %s: %s", path, strerror(cause));
+}
+
+const char *file_temporary_folder(void) {
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
 }
 
 bool file_make_folders(const char *path, Error *error) {

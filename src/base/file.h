@@ -15,6 +15,8 @@ bool file_fits_limit(uint64_t size);
 bool file_write(const char *path, const void *data, size_t size, Error *error);
 /* Writes all of `data`, or returns false with errno set. */
 bool file_write_all(int fd, const void *data, size_t size);
+/* $TMPDIR, or else /tmp. */
+const char *file_temporary_folder(void);
 /* Makes a folder and its missing parents, private to the user. */
 bool file_make_folders(const char *path, Error *error);
 

@@ -1,6 +1,7 @@
 /* Names and prepares the folders and files of a run. */
 #include "cli/places.h"
 
+#include "base/file.h"
 #include "base/rank.h"
 #include "record/capture.h"
 #include "record/reader.h"
@@ -67,8 +68,7 @@ bool places_allow_recording(const Place *place, const char *verb, Error *error) 
 }
 
 static bool make_temporary(char path[PATH_MAX], Error *error) {
-    const char *parent = getenv("TMPDIR");
-    parent = parent && *parent ? parent : "/tmp";
+    const char *parent = file_temporary_folder();
     snprintf(path, PATH_MAX, "%s/gpuvet-XXXXXX", parent);
     return mkdtemp(path) ||
            error_set(error, "cannot make a recording in %.300s: %s; set TMPDIR, or use -o", parent,

@@ -4,57 +4,32 @@
 #include "base/vec.h"
 #include "model/internal.h"
 #include "record/writer.h"
+#include "types/filter.h"
 
 #include <stdatomic.h>
 
 typedef struct {
-    Span text;
-    uint64_t only; /* the one launch to take among those that match, from 1; or 0 for all */
+    KernelFilter wanted;
     _Atomic uint64_t matched;
 } Filter;
 
 static VEC(Filter) filters;
 static _Atomic uint64_t launch_count, passed_filters;
 
-/* filter = TEXT [":" digits] */
-static Filter parse_filter(Span line) {
-    const char *colon = memrchr(line.data, ':', line.size);
-    const char *end = line.data + line.size;
-    if (!colon || colon + 1 == end || colon + 1 + strspn(colon + 1, "0123456789") != end)
-        return (Filter){.text = line};
-    return (Filter){.text = {line.data, (size_t)(colon - line.data)},
-                    .only = strtoull(colon + 1, NULL, 10)};
-}
-
 void launches_start(void) {
     for (const char *at = settings.kernels; at && *at; at += strspn(at, "\n")) {
         Span line = {at, strcspn(at, "\n")};
-        if (line.size && !vec_push(&filters, parse_filter(line)))
+        if (line.size && !vec_push(&filters, (Filter){.wanted = filter_parse(line)}))
             return;
         at += line.size;
     }
 }
 
-/* Names are mangled, so "blas::scale" is looked for as "blas" and, after it, "scale". */
-bool model_kernel_matches(const Kernel *kernel, Span text) {
-    const char *name = model_kernel_name(kernel);
-    for (const char *at = text.data, *end = at + text.size; at < end;) {
-        const char *scope = memmem(at, (size_t)(end - at), "::", 2);
-        size_t size = (size_t)((scope ? scope : end) - at);
-        name = memmem(name, strlen(name), at, size);
-        if (!name)
-            return false;
-        name += size;
-        at = scope ? scope + 2 : end;
-    }
-    return true;
-}
-
 static bool passes_filters(const Kernel *kernel) {
     bool passes = !filters.count;
     VEC_EACH (filter, &filters) {
-        if (model_kernel_matches(kernel, filter->text))
-            passes |= ++filter->matched == filter->only || !filter->only;
+        if (filter_matches(model_kernel_name(kernel), filter->wanted.text))
+            passes |= ++filter->matched == filter->wanted.only || !filter->wanted.only;
     }
     return passes;
 }

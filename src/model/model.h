@@ -79,8 +79,6 @@ typedef struct Kernel Kernel;
 Kernel *model_kernel(Api api, const char *name, const char *uncovered);
 uint32_t model_kernel_id(const Kernel *kernel);
 const char *model_kernel_name(const Kernel *kernel);
-/* Whether its name has this text, as --kernel means that. */
-bool model_kernel_matches(const Kernel *kernel, Span text);
 /* The id of a kernel's list of parameters, recorded on first use. `signature.id` is 0. */
 uint32_t model_signature(RecordSignature signature, const RecordParameter *parameters);
 

@@ -3,7 +3,7 @@
 #define GPUVET_OPENCL_CALL_H
 
 #include "base/vec.h"
-#include "opencl/api.h"
+#include "opencl/status.h"
 
 typedef struct Job Job;
 typedef struct Queue Queue;
@@ -32,7 +32,6 @@ void ocl_call_forked(void);
 void ocl_refuse(Call *call, cl_int status);
 /* True if `status` says that memory ran out, and the agent has now given some back. */
 bool ocl_retry(cl_int status);
-const char *ocl_status_name(cl_int status);
 
 /* Answers a clGet*Info query with `size` bytes. */
 cl_int ocl_answer(const void *answer, size_t size, size_t room, void *value, size_t *size_out);

@@ -1,6 +1,7 @@
 /* Finds what a launch can reach, and what type it takes that to have. */
 #include "base/settings.h"
 #include "tools/inspect.h"
+#include "types/filter.h"
 #include "types/hints.h"
 
 enum { SMALL_STRUCT = 64, MOST_VIEWS = 1024, LOWEST_ADDRESS = 1 << 16, ADDRESS_BITS = 57 };
@@ -27,7 +28,7 @@ void views_name(const TraceLaunch *launch, uint32_t argument, Text *out) {
 
 static bool applies(const TypeHint *hint, const TraceKernel *kernel, const View *view) {
     const TraceParameter *parameter = &kernel->parameters[view->record.argument - 1];
-    if (!model_kernel_matches(kernel->model, hint->kernel))
+    if (!filter_matches(model_kernel_name(kernel->model), hint->kernel))
         return false;
     if (hint->argument)
         return hint->argument == view->record.argument &&
