@@ -1,10 +1,16 @@
 # The programs that run.py times.
+find_package(OpenCL QUIET)
+if(OpenCL_FOUND)
+  add_executable(opencl EXCLUDE_FROM_ALL opencl.c)
+  target_link_libraries(opencl PRIVATE OpenCL::OpenCL)
+  add_dependencies(bench_programs opencl)
+endif()
 if(NOT NVCC)
   return()
 endif()
 include(${PROJECT_SOURCE_DIR}/examples/cuda_flags.cmake)
 
-foreach(name IN ITEMS damage heap kernels launches)
+foreach(name IN ITEMS damage digest heap kernels launches)
   gpuvet_cuda_program(bench-${name} OUTPUT ${name} SOURCES ${name}.cu
     FLAGS ${CUDA_PORTABLE_FLAGS} -O2)
   add_dependencies(bench_programs bench-${name})

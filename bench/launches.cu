@@ -1,5 +1,6 @@
 // Measures what launches cost the host.
 //   launches time BATCHES   prints "launch MICROSECONDS", the median time of one launch call
+//   launches flood COUNT    makes that many launches
 //   launches memory         prints "memory LAUNCHES OWN_KIB PARENT_KIB" twice in a million launches
 //   launches buffers        prints "buffers COUNT BYTES DEVICE_MIB SECONDS LAUNCH_MICROSECONDS" for
 //                           some large buffers, and then for very many small ones
@@ -92,8 +93,9 @@ int main(int argc, char **argv) {
     bool memory = argc == 2 && strcmp(argv[1], "memory") == 0;
     bool many = argc == 2 && strcmp(argv[1], "buffers") == 0;
     int batches = argc == 3 && strcmp(argv[1], "time") == 0 ? atoi(argv[2]) : 0;
-    if (!memory && !many && batches < 1) {
-        fprintf(stderr, "usage: launches time BATCHES | launches memory | launches buffers\n");
+    int flood = argc == 3 && strcmp(argv[1], "flood") == 0 ? atoi(argv[2]) : 0;
+    if (!memory && !many && batches < 1 && flood < 1) {
+        fprintf(stderr, "usage: launches time BATCHES | flood COUNT | memory | buffers\n");
         return 2;
     }
     print_device();
@@ -103,6 +105,9 @@ int main(int argc, char **argv) {
     }
     if (memory) {
         measure_memory();
+    } else if (flood) {
+        launch(flood);
+        finish();
     } else if (many) {
         measure_buffers(100, 16 << 20);
         measure_buffers(100000, 1000);

@@ -16,7 +16,20 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests/cuda"))
 
 import cuda_runs
 
-from tools import DEEP, GPUVET, GUARD, NO_GPU, PEER, PLAIN, Bench, BenchError, NoGpuError
+import tracing
+from tools import (
+    DEEP,
+    GPUVET,
+    GUARD,
+    NO_GPU,
+    PEER,
+    PLAIN,
+    TRACE,
+    Bench,
+    BenchError,
+    NoGpuError,
+    print_table,
+)
 
 SWEEP_LIMIT = 15
 KERNEL_REPEATS = {PLAIN: 31, GPUVET: 31, GUARD: 31, DEEP: 3, PEER: 3}
@@ -28,18 +41,22 @@ HEAP_PATTERNS = {
     "kept": "small blocks, freed by a second kernel",
     "large": "large blocks, freed by a second kernel",
 }
-TURNS = {PLAIN: 30, GPUVET: 30, PEER: 2}
-PROCESSES = {PLAIN: 5, GPUVET: 5, PEER: 1}
+TURNS = {PLAIN: 30, GPUVET: 30, TRACE: 30, PEER: 2}
+PROCESSES = {PLAIN: 5, GPUVET: 5, TRACE: 5, PEER: 1}
 WARM_UP_STEPS, STEPS_PER_TURN = 5, 10
 Ask = Callable[[str], list[str]]
-PARTS = ["kernels", "launch", "memory", "heap", "buffers", "sweep", "pytorch"]
-
-
-def print_table(title: str, heading: list[str], rows: list[list[str]]) -> None:
-    """Prints a table whose first column is text and whose others are numbers."""
-    print(f"\n### {title}\n")
-    for row in [heading, ["---"] + ["---:"] * (len(heading) - 1), *rows]:
-        print("| " + " | ".join(row) + " |", flush=True)
+PARTS = [
+    "report",
+    "recording",
+    "digests",
+    "kernels",
+    "launch",
+    "memory",
+    "heap",
+    "buffers",
+    "sweep",
+    "pytorch",
+]
 
 
 def compare_times(title: str, runs: dict[str, list[list[str]]]) -> None:
@@ -138,9 +155,10 @@ def bench_pytorch(bench: Bench) -> None:
         ],
     )
     # Fused attention adds in any order, so its losses differ from run to run.
-    plain, checked = ([loss for _, loss in kinds["unfused"][tool]] for tool in (PLAIN, GPUVET))
-    if checked != plain:
-        raise BenchError("the losses under gpuvet differ from a plain run's")
+    losses = {tool: [loss for _, loss in turns] for tool, turns in kinds["unfused"].items()}
+    for tool in bench.among([GPUVET, TRACE]):
+        if losses[tool] != losses[PLAIN]:
+            raise BenchError(f"the losses under {tool} differ from a plain run's")
 
 
 def bench_buffers(bench: Bench) -> None:
@@ -232,7 +250,7 @@ def parse_options() -> argparse.Namespace:
 def main() -> int:
     """Runs the chosen benchmarks; a machine that cannot run them is not a failure."""
     options = parse_options()
-    bench = Bench(options.build.resolve(), [PLAIN, GPUVET, GUARD])
+    bench = Bench(options.build.resolve(), [PLAIN, GPUVET, GUARD, TRACE])
     if not (bench.build / "bench/kernels").exists():
         print(
             f"bench: {bench.build} has no benchmark programs. They need the CUDA toolkit (nvcc); "
@@ -249,6 +267,9 @@ def main() -> int:
             )
     names = [name for name in options.only if name not in PARTS]
     steps: list[tuple[bool, Callable[[], None]]] = [
+        ("report" in options.only, lambda: tracing.bench_report(bench)),
+        ("recording" in options.only, lambda: tracing.bench_recording(bench)),
+        ("digests" in options.only, lambda: tracing.bench_digests(bench)),
         ("kernels" in options.only, lambda: bench_kernels(bench, [])),
         ("kernels" not in options.only and bool(names), lambda: bench_kernels(bench, names)),
         ("launch" in options.only, lambda: bench_launch(bench)),

@@ -1,4 +1,4 @@
-"""Runs a benchmark's program alone or under a checker, and makes sure that its figures count."""
+"""Runs a benchmark's program alone or under a tool, and makes sure that its figures count."""
 
 import contextlib
 import json
@@ -22,6 +22,17 @@ GUARD = "gpuvet --mode guard"
 DEEP = "gpuvet --mode deep"
 # The mode of each, and the levels at which its launches must count for a time to mean anything.
 MODES = {GPUVET: ("auto", {"inline"}), GUARD: ("guard", {"guard"}), DEEP: ("deep", {"deep"})}
+TRACE = "gpuvet trace -q -o"
+TIMED = "gpuvet trace -q -o --times all"
+DIGEST = "gpuvet trace -q -o --digest"
+TRACE_OPTIONS = {TRACE: [], TIMED: ["--times", "all"], DIGEST: ["--digest"]}
+
+
+def print_table(title: str, heading: list[str], rows: list[list[str]]) -> None:
+    """Prints a table whose first column is text and whose others are numbers."""
+    print(f"\n### {title}\n")
+    for row in [heading, ["---"] + ["---:"] * (len(heading) - 1), *rows]:
+        print("| " + " | ".join(row) + " |", flush=True)
 
 
 class BenchError(Exception):
@@ -50,6 +61,9 @@ class Bench:
         if tool in MODES:
             command += [self.build / "bin/gpuvet", "check", "--mode", MODES[tool][0]]
             command += ["--json", report, "--"]
+        elif tool in TRACE_OPTIONS:
+            command += [self.build / "bin/gpuvet", "trace", "-q", "-o", report]
+            command += [*TRACE_OPTIONS[tool], "--"]
         elif tool == PEER:
             command += [PEER, "--error-exitcode", 1, "--log-file", report]
             command += ["--report-api-errors", "no"] if is_script else []
@@ -74,13 +88,11 @@ class Bench:
             report = Path(folder) / "report"
             command = self.command(tool, program, report)
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": errors}
-            with (
-                cuda_runs.started(command, **pipes) as process,
-                cuda_runs.limited(process, TIME_LIMIT),
-            ):
+            with cuda_runs.started(command, **pipes) as process:
 
                 def finish() -> None:
-                    process.communicate()
+                    with cuda_runs.limited(process, TIME_LIMIT):
+                        process.communicate()
                     errors.seek(0)
                     result = cuda_runs.Run([program], process.returncode, "", errors.read())
                     require_success(tool, program, result, report)
@@ -90,10 +102,11 @@ class Bench:
                     assert process.stdout
                     with contextlib.suppress(BrokenPipeError):
                         os.write(process.stdin.fileno(), f"{question}\n".encode())
-                    for line in process.stdout:
-                        if not line.startswith("device "):
-                            return line.split()
-                        self.device = line.removeprefix("device ").strip()
+                    with cuda_runs.limited(process, TIME_LIMIT):
+                        for line in process.stdout:
+                            if not line.startswith("device "):
+                                return line.split()
+                            self.device = line.removeprefix("device ").strip()
                     finish()
                     raise BenchError(f"{program} ({tool}) ended too soon")
 
@@ -108,6 +121,8 @@ def require_success(tool: str, program: str, result: cuda_runs.Run, report: Path
     if result.status != 0:
         log = report.read_text() if tool == PEER and report.exists() else ""
         raise BenchError(f"{program} ({tool}) failed: {result}\n{cuda_runs.brief(log, 30)}")
+    if tool in TRACE_OPTIONS and not any(report.glob("*.stream")):
+        raise BenchError(f"{program} ({tool}) was not recorded")
     if tool in MODES:
         levels = {"inline", "guard"} if program.endswith(".py") else MODES[tool][1]
         require_levels(f"{program} ({tool})", json.loads(report.read_text()), levels)

@@ -24,7 +24,7 @@ build            zlib1g-dev          has_header zlib.h
 build            liblzma-dev         has_header lzma.h
 build            libbz2-dev          has_header bzlib.h
 build            opencl-c-headers    has_header CL/cl_layer.h
-demo,test        ocl-icd-opencl-dev  has_library libOpenCL.so
+demo,test,bench  ocl-icd-opencl-dev  has_library libOpenCL.so
 demo,test        pocl-opencl-icd     has_pocl
 demo,test        g++                 has_command c++
 test             libcmocka-dev       has_header cmocka.h

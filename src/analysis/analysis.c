@@ -80,7 +80,7 @@ static void take_note(Process *process, const Record *record) {
 }
 
 static void take_rank(Process *process, const Record *record) {
-    process->rank = (Rank){true, true, record->rank.number, record->rank.size};
+    process->rank = (Rank){true, record->rank.number, record->rank.size};
 }
 
 static void take_create(Process *process, const Record *record) {

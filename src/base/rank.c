@@ -8,15 +8,14 @@
 static const struct {
     const char *rank, *size;
     const char *mark; /* a further variable that must be set, or NULL */
-    bool launched;
 } launchers[] = {
-    {"RANK", "WORLD_SIZE", "TORCHELASTIC_RUN_ID", true},
-    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", NULL, true},
-    {"PMIX_RANK", "SLURM_NTASKS", NULL, true},
-    {"PMI_RANK", "PMI_SIZE", NULL, true},
-    {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", NULL, true},
-    {"RANK", "WORLD_SIZE", NULL, false},
-    {"SLURM_PROCID", "SLURM_NTASKS", NULL, true},
+    {"RANK", "WORLD_SIZE", "TORCHELASTIC_RUN_ID"},
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", NULL},
+    {"PMIX_RANK", "SLURM_NTASKS", NULL},
+    {"PMI_RANK", "PMI_SIZE", NULL},
+    {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", NULL},
+    {"RANK", "WORLD_SIZE", NULL},
+    {"SLURM_PROCID", "SLURM_NTASKS", NULL},
 };
 
 /* Returns what follows the number, or NULL. */
@@ -44,7 +43,6 @@ Rank rank_of_process(void) {
             !read_variable(launchers[i].rank, &rank.number))
             continue;
         rank.known = true;
-        rank.launched = launchers[i].launched;
         read_variable(launchers[i].size, &rank.size);
     }
     return rank;

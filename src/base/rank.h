@@ -6,7 +6,6 @@
 
 typedef struct {
     bool known;
-    bool launched; /* by mpirun, srun or torchrun; a bare RANK may be a whole container's */
     uint32_t number;
     uint32_t size; /* of the job; 0 if it is not known */
 } Rank;

@@ -10,7 +10,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static bool is_shared(const char *pattern) {
     for (const char *at = pattern; (at = strchr(at, '%')) && at[1]; at += 2)
@@ -114,11 +116,21 @@ bool places_make_capture(const Place *place, char out[PATH_MAX], Error *error) {
            make_absolute(paths.own, out, error);
 }
 
+/* Only a lock tells whether the name is shared: a script may have made one for each rank. */
+static bool is_anothers(const Output *output) {
+    struct stat info;
+    return rank_has_peers(rank_of_process()) && output->open && !output->standard &&
+           fstat(output->fd, &info) == 0 && S_ISREG(info.st_mode) &&
+           flock(output->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+}
+
 bool places_open(Output *output, const char *pattern, pid_t pid, Error *error) {
-    Rank rank = rank_of_process();
-    if (!pattern || !rank.launched || !rank.number || !is_shared(pattern) ||
-        strcmp(pattern, "-") == 0 || starts_with(pattern, "/dev/"))
-        return output_open(output, pattern, pid, error);
+    if (!output_open(output, pattern, pid, error))
+        return false;
+    if (!is_anothers(output))
+        return true;
+    close(output->fd);
+    *output = (Output){0};
     Text own = {0};
     text_printf(&own, "%s." RANK_FOLDER "%%r", pattern);
     bool opened =

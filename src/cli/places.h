@@ -18,7 +18,7 @@ bool places_allow_recording(const Place *place, const char *verb, Error *error);
 bool places_make_recording(const Place *place, const RecordingRun *run, char out[PATH_MAX],
                            Error *error);
 bool places_make_capture(const Place *place, char out[PATH_MAX], Error *error);
-/* As output_open. */
+/* As output_open, but a file that another rank is writing gets this rank's number added. */
 bool places_open(Output *output, const char *pattern, pid_t pid, Error *error);
 
 #endif

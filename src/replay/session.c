@@ -156,12 +156,12 @@ static int by_value(const void *a, const void *b) {
 }
 
 /* Every run starts from the captured inputs, and is compared until one differs. */
-static ReplayState run(Session *session, uint64_t *times, void (*launching)(void)) {
+static ReplayState run(Session *session, uint64_t *times, void (*launching)(const Outcome *)) {
     Outcome *outcome = session->outcome;
     for (; outcome->runs < session->options->repeats; outcome->runs++) {
         if (!copy_inputs(session))
             return REPLAY_UNUSABLE;
-        launching();
+        launching(outcome);
         alarm((unsigned)MIN(session->options->time_limit, INT_MAX));
         bool has_run = session->backend->launch(session, &times[outcome->runs]);
         alarm(0);
@@ -193,7 +193,7 @@ static void unload(Session *session) {
 }
 
 void session_run(const char *folder, const ReplayOptions *options, Outcome *outcome,
-                 void (*launching)(void)) {
+                 void (*launching)(const Outcome *)) {
     *outcome = (Outcome){.state = REPLAY_SAME};
     Session session = {options, folder, .outcome = outcome, .error = &outcome->cause};
     uint64_t *times = calloc(options->repeats, sizeof *times);

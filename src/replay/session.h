@@ -52,9 +52,9 @@ extern const Backend replay_cuda, replay_opencl;
 
 /* session.c */
 const Backend *session_backend(uint64_t api);
-/* `launching` is called once the case is ready, just before its first launch. */
+/* `launching` is called just before each launch. */
 void session_run(const char *folder, const ReplayOptions *options, Outcome *outcome,
-                 void (*launching)(void));
+                 void (*launching)(const Outcome *));
 void session_remark(Session *session, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Reads one of the case's files of code. */
 bool session_read_code(Session *session, const char *name, Text *out);

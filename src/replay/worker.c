@@ -13,10 +13,12 @@
 
 enum { FORESEEN = 1024 };
 
-static bool *is_launching; /* shared with the child */
+/* What is known of a case if the child dies in it. They share this. */
+static Outcome *so_far;
 
-static void note_launching(void) {
-    *is_launching = true;
+static void note_launching(const Outcome *outcome) {
+    *so_far = *outcome;
+    so_far->state = REPLAY_FAILED;
 }
 
 static void foresee(const CaseFolders *folders, size_t first, const ReplayOptions *options) {
@@ -39,8 +41,8 @@ static _Noreturn void work(const CaseFolders *folders, size_t first, const Repla
     foresee(folders, first, options);
     Outcome outcome = {0};
     for (size_t i = first; i < folders->count && !outcome.is_stranded; i++) {
-        *is_launching = false;
         session_run(folders->items[i], options, &outcome, note_launching);
+        *so_far = (Outcome){.state = REPLAY_UNUSABLE};
         if (!file_write_all(fd, &outcome, sizeof outcome))
             break;
     }
@@ -51,13 +53,14 @@ static _Noreturn void work(const CaseFolders *folders, size_t first, const Repla
 }
 
 static Outcome outcome_of_death(int ending, const ReplayOptions *options) {
-    Outcome outcome = {.state = *is_launching ? REPLAY_FAILED : REPLAY_UNUSABLE};
+    Outcome outcome = *so_far;
     int signal = WIFSIGNALED(ending) ? WTERMSIG(ending) : 0;
     if (signal == SIGALRM)
         error_set(&outcome.cause, "it did not end in %llu s; --time-limit changes that",
                   (unsigned long long)options->time_limit);
     else
-        error_set(&outcome.cause, "%s ended its process: %s", *is_launching ? "it" : "the driver",
+        error_set(&outcome.cause, "%s ended its process: %s",
+                  outcome.state == REPLAY_FAILED ? "it" : "the driver",
                   signal ? strsignal(signal) : "it called exit");
     return outcome;
 }
@@ -68,6 +71,7 @@ static bool supervise(const CaseFolders *folders, size_t *next, const ReplayOpti
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return false;
+    *so_far = (Outcome){.state = REPLAY_UNUSABLE};
     pid_t pid = fork();
     if (pid == 0) {
         close(ends[0]);
@@ -97,15 +101,14 @@ static bool supervise(const CaseFolders *folders, size_t *next, const ReplayOpti
 
 bool replay_all(const CaseFolders *folders, const ReplayOptions *options, OutcomeHandler *handler,
                 void *data, Error *error) {
-    is_launching =
-        mmap(NULL, sizeof *is_launching, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    bool good = is_launching != MAP_FAILED;
+    so_far = mmap(NULL, sizeof *so_far, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    bool good = so_far != MAP_FAILED;
     signal(SIGCHLD, SIG_DFL);
     for (size_t next = 0; good && next < folders->count;)
         good = supervise(folders, &next, options, handler, data);
     if (!good)
         error_set(error, "cannot start a process: %s", strerror(errno));
-    if (is_launching != MAP_FAILED)
-        munmap(is_launching, sizeof *is_launching);
+    if (so_far != MAP_FAILED)
+        munmap(so_far, sizeof *so_far);
     return good;
 }
