@@ -73,8 +73,10 @@ unsigned driver_arch(CUdevice device) {
 }
 
 const char *driver_error_name(CUresult result) {
-    const char *name = NULL;
-    driver.cuGetErrorName(result, &name);
+    /* By then the driver no longer answers. */
+    const char *name = result == CUDA_ERROR_DEINITIALIZED ? "CUDA_ERROR_DEINITIALIZED" : NULL;
+    if (!name)
+        driver.cuGetErrorName(result, &name);
     return name ? name : "an unknown error";
 }
 

@@ -97,28 +97,65 @@ DIGEST_FUNCTION void digest_special(DigestPart *part, unsigned long offset, int 
         part->first_infinity = offset;
 }
 
-/* `bits` has the element at its top. It is widened by shifts and a power of two, since a device may
- * lack the type, or flush its smallest values to zero. */
-DIGEST_FUNCTION void digest_element(DigestPart *part, unsigned long bits, unsigned exponent_bits,
-                                    unsigned random, unsigned long offset) {
-    unsigned long sign = bits & 1UL << 63, size = bits ^ sign;
-    unsigned long infinity = ((1UL << exponent_bits) - 1) << (63 - exponent_bits);
-    if (size >> 32 >= infinity >> 32) {
-        digest_special(part, offset, size > infinity, sign >> 63);
-        return;
-    }
-    double scale = digest_double((2047UL - (1UL << (exponent_bits - 1))) << 52);
-    double value = digest_double(sign | size >> (11 - exponent_bits)) * scale;
-    double weight = digest_double((unsigned long)((random & 0x800fffffU) | 0x3ff00000U) << 32);
-    part->sum += value;
-    part->least = value < part->least ? value : part->least;
-    part->most = value > part->most ? value : part->most;
-    part->projection += weight * value;
-    part->squares += value * value;
+DIGEST_FUNCTION unsigned digest_width(unsigned format) {
+    return format == DIGEST_DOUBLE ? 64 : format == DIGEST_FLOAT ? 32 : 16;
 }
 
-DIGEST_FUNCTION void digest_word(DigestPart *part, const DigestJob *job, unsigned format,
-                                 unsigned long word, unsigned long index, unsigned bits) {
+DIGEST_FUNCTION unsigned digest_exponent_bits(unsigned format) {
+    return format == DIGEST_DOUBLE ? 11 : format == DIGEST_HALF ? 5 : 8;
+}
+
+/* `bits` has a finite element at its top. It is widened by shifts and a power of two, since a
+ * device may lack the type, or flush its smallest values to zero. */
+DIGEST_FUNCTION double digest_value(unsigned long bits, unsigned format) {
+    unsigned exponent_bits = digest_exponent_bits(format), gap = 11 - exponent_bits;
+    unsigned high = (unsigned)((int)(bits >> 32) >> gap) & (1U << 31 | ~0U >> (gap + 1));
+    return digest_double((unsigned long)high << 32 | (unsigned)(bits >> gap)) *
+           digest_double((2047UL - (1UL << (exponent_bits - 1))) << 52);
+}
+
+DIGEST_FUNCTION void digest_widen(DigestPart *part, double value) {
+    part->least = value < part->least ? value : part->least;
+    part->most = value > part->most ? value : part->most;
+}
+
+/* The extremes of narrow elements, by their bits, which compare faster than doubles do. The least
+ * and the most value are among these three. */
+typedef struct {
+    unsigned least, most;
+    int most_signed;
+} DigestExtremes;
+
+DIGEST_FUNCTION void digest_finite(DigestPart *part, DigestExtremes *extremes, unsigned long bits,
+                                   unsigned format, unsigned random) {
+    double value = digest_value(bits, format);
+    double weight = digest_double((unsigned long)((random & 0x800fffffU) | 0x3ff00000U) << 32);
+    unsigned top = (unsigned)(bits >> 32);
+    part->sum += value;
+    part->projection += weight * value;
+    part->squares += value * value;
+    if (format == DIGEST_DOUBLE) {
+        digest_widen(part, value);
+        return;
+    }
+    extremes->least = top < extremes->least ? top : extremes->least;
+    extremes->most = top > extremes->most ? top : extremes->most;
+    extremes->most_signed = (int)top > extremes->most_signed ? (int)top : extremes->most_signed;
+}
+
+/* An exponent of all ones carries into its sign's place. */
+DIGEST_FUNCTION int digest_is_finite(unsigned long word, unsigned format) {
+    unsigned width = digest_width(format), exponent_bits = digest_exponent_bits(format);
+    unsigned signs = width == 16 ? 0x80008000U : 0x80000000U, ones = signs >> exponent_bits;
+    unsigned high = ((unsigned)(word >> 32) & (signs - ones)) + ones;
+    unsigned low = width == 64 ? 0 : ((unsigned)word & (signs - ones)) + ones;
+    return !((high | low) & signs);
+}
+
+/* Takes the first `bits` of a word. With `is_finite`, no element is tested. */
+DIGEST_FUNCTION void digest_word(DigestPart *part, DigestExtremes *extremes, const DigestJob *job,
+                                 unsigned format, unsigned long word, unsigned long index,
+                                 unsigned bits, int is_finite) {
     unsigned long key = digest_key(index);
     part->hash += digest_term(word, key);
     if (format == DIGEST_POINTERS)
@@ -126,14 +163,17 @@ DIGEST_FUNCTION void digest_word(DigestPart *part, const DigestJob *job, unsigne
             part->pointers += word - job->starts[i] < job->lengths[i];
     if (format < DIGEST_HALF)
         return;
-    unsigned width = format == DIGEST_DOUBLE ? 64 : format == DIGEST_FLOAT ? 32 : 16;
-    unsigned exponent_bits = format == DIGEST_DOUBLE ? 11 : format == DIGEST_HALF ? 5 : 8;
-    unsigned random = (unsigned)(key >> 32);
+    unsigned width = digest_width(format), random = (unsigned)(key >> 32);
     random = (random ^ random >> 15) * 0x2c1b3c6dU;
     random ^= random >> 13;
     for (unsigned at = 0; at + width <= bits; at += width) {
+        unsigned long element = word >> at << (64 - width);
         random *= 0x297a2d39U;
-        digest_element(part, word >> at << (64 - width), exponent_bits, random, index * 8 + at / 8);
+        if (is_finite || digest_is_finite(element, format))
+            digest_finite(part, extremes, element, format, random);
+        else
+            digest_special(part, index * 8 + at / 8,
+                           element << (digest_exponent_bits(format) + 1) != 0, element >> 63);
     }
 }
 
@@ -159,15 +199,23 @@ DIGEST_FUNCTION unsigned digest_unpadded(unsigned format, unsigned long index) {
 DIGEST_FUNCTION void digest_words_as(DigestPart *part, const DigestJob *job, unsigned format,
                                      DIGEST_MEMORY const unsigned char *bytes, unsigned long origin,
                                      unsigned long index, unsigned long end, unsigned long stride) {
+    DigestExtremes extremes = {~0U, 0, -0x7fffffff - 1};
     unsigned long whole = job->size / 8 < end ? job->size / 8 : end;
     if ((unsigned long)bytes % 8 == 0 && !job->padded) {
         DIGEST_MEMORY const unsigned long *words = (DIGEST_MEMORY const unsigned long *)bytes;
         for (; index + (DIGEST_UNROLL - 1) * stride < whole; index += DIGEST_UNROLL * stride) {
             unsigned long some[DIGEST_UNROLL];
-            for (unsigned i = 0; i < DIGEST_UNROLL; i++)
+            int are_finite = 1;
+            for (unsigned i = 0; i < DIGEST_UNROLL; i++) {
                 some[i] = words[index - origin + i * stride];
-            for (unsigned i = 0; i < DIGEST_UNROLL; i++)
-                digest_word(part, job, format, some[i], index + i * stride, 64);
+                are_finite &= format < DIGEST_HALF || digest_is_finite(some[i], format);
+            }
+            if (are_finite)
+                for (unsigned i = 0; i < DIGEST_UNROLL; i++)
+                    digest_word(part, &extremes, job, format, some[i], index + i * stride, 64, 1);
+            else
+                for (unsigned i = 0; i < DIGEST_UNROLL; i++)
+                    digest_word(part, &extremes, job, format, some[i], index + i * stride, 64, 0);
         }
     }
     for (; index < end; index += stride) {
@@ -176,8 +224,14 @@ DIGEST_FUNCTION void digest_words_as(DigestPart *part, const DigestJob *job, uns
         unsigned bits = job->padded ? digest_unpadded(format, index) : 64;
         bits = left < bits / 8 ? (unsigned)left * 8 : bits;
         if (bits)
-            digest_word(part, job, format, word << (64 - bits) >> (64 - bits), index, bits);
+            digest_word(part, &extremes, job, format, word << (64 - bits) >> (64 - bits), index,
+                        bits, 0);
     }
+    if (extremes.least > extremes.most)
+        return;
+    digest_widen(part, digest_value((unsigned long)extremes.least << 32, format));
+    digest_widen(part, digest_value((unsigned long)extremes.most << 32, format));
+    digest_widen(part, digest_value((unsigned long)(unsigned)extremes.most_signed << 32, format));
 }
 
 /* Takes every `stride`th word from `index` up to `end`. Each format gets code of its own. */

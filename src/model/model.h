@@ -13,6 +13,8 @@ bool model_active(void);
 void model_api_used(Api api);
 /* As it was when the process started. */
 Rank model_rank(void);
+/* Writes it, if it is known and not yet written. */
+void model_record_rank(void);
 /* Appends a tool's own record to the lane that keeps its order. A listener may call this too. */
 void model_record(RecordType type, const void *body, size_t size, Span tail);
 

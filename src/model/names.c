@@ -151,7 +151,7 @@ const char *model_kernel_name(const Kernel *kernel) {
     return kernel ? kernel->text : "";
 }
 
-static void record_rank(void) {
+void model_record_rank(void) {
     Rank rank = model_rank();
     Name wanted = {.type = RECORD_RANK, .rank = {rank.number, rank.size}};
     wanted.key = hash_bytes(&wanted.rank, sizeof wanted.rank, RECORD_RANK);
@@ -162,7 +162,7 @@ static void record_rank(void) {
 void model_api_used(Api api) {
     if (apis_recorded & 1U << api)
         return;
-    record_rank();
+    model_record_rank();
     Name wanted = {.type = RECORD_API, .api = {api}};
     wanted.key = hash_bytes(&wanted.api, sizeof wanted.api, RECORD_API);
     intern(&wanted, span_of(""));

@@ -77,18 +77,15 @@ static void listen(BufferEvent event, const Buffer *buffer) {
             .id = buffer->id, .flags = ends ? BUFFER_ENDS : 0, .name = buffer->name});
 }
 
-static void start_listening(void) {
+static void start(void) {
+    model_record_rank();
     model_buffer_listen(listen);
 }
 
-static void watch_buffers(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_listening);
-}
-
 static void define(CallSite *site) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     const char *name = site->prototype;
-    watch_buffers();
+    pthread_once(&once, start);
     if (strstr(name, "GetProcAddress") || strstr(name, "GetExtensionFunctionAddress"))
         site->manner = CALL_SILENT;
     else if (strstr(name, "Query") || starts_with(name, "clGetEventInfo"))

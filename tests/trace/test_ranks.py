@@ -98,14 +98,14 @@ def test_the_agent_links_no_mpi_library(build):
 
 
 @pytest.mark.parametrize("launcher", LAUNCHERS)
-def test_ranks_that_share_a_name_lose_nothing(pocl, launcher):
+def test_ranks_that_share_a_name_lose_nothing(either, launcher):
     shown = [
-        pocl.trace(steps, "--nan -o rec", env=LAUNCHERS[launcher](rank), status=None).stderr
+        either.trace(steps, "--nan -o rec", env=LAUNCHERS[launcher](rank), status=None).stderr
         for rank, steps in enumerate([NAN, PAIR + SCALE, NAN])
     ]
     assert ["launch 1: scale" in text for text in shown] == [True, False, False]
     assert (shown[1], "NaN first appears" in shown[2]) == ("", True)
-    done = pocl.verb("report", "rec")
+    done = either.verb("report", "rec")
     assert_merged(done, [0, 2])
     assert [launch["rank"] for launch in done.launches] == [0, 0, 1, 2, 2]
 

@@ -53,6 +53,19 @@ def test_a_digest_has_the_hash_and_the_summaries_of_the_bytes(work, kind, size, 
         assert digest["sum"] == pytest.approx(math.fsum(values), rel=1e-11)
 
 
+@pytest.mark.parametrize("kind", ["half", "bfloat16", "float", "double"])
+@pytest.mark.parametrize("values", [[-3, -0.5, -96], [2, -8, 0.25, -1, 5], [math.inf, -4, 2]])
+def test_a_digests_extremes_heed_signs_and_pass_over_infinity(either, kind, values):
+    code = {"half": "<e", "bfloat16": "<f", "float": "<f", "double": "<d"}[kind]
+    each = [struct.pack(code, value)[2 * (kind == "bfloat16") :] for value in values]
+    data = b"".join(each)
+    steps = f"new,x,{len(data)} hex,x,0,{data.hex()} run,scale,1,1,0,x,f:0,i:0"
+    digest = either.trace(steps, f"-q --digest --type arg1={kind}").arguments()["in"]
+    finite = [value for value in values if math.isfinite(value)]
+    found = [digest["digest_before"][key] for key in ("least", "most", "sum")]
+    assert found == [min(finite), max(finite), sum(finite)]
+
+
 def test_the_host_digests_an_image_as_the_device_would(opencl):
     digest = opencl.trace("images", "-q --digest").arguments()["in"]["digest_before"]
     assert digest["hash"] == hash_of(struct.pack("<256f", *range(256)))
