@@ -23,9 +23,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests/cuda"))
 import cuda_runs
 from cuda_cases import CASES
 from cuda_model import Batch, Case, batch_faults, batch_twins
-from run import print_table
 
-from tools import GPUVET, PEER
+from tools import GPUVET, PEER, print_table
 
 BEST = f"{PEER}, best flags"
 PEER_FLAGS = {

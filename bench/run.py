@@ -15,8 +15,8 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests/cuda"))
 
 import cuda_runs
-
 import tracing
+
 from tools import (
     DEEP,
     GPUVET,

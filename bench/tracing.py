@@ -62,8 +62,8 @@ def read(bench: Bench, recording: Path, options: list[str]) -> tuple[float, floa
 def flood(bench: Bench, recording: Path, count: int) -> str:
     """Records that many launches, and returns the API. Without a GPU, OpenCL runs on the CPU."""
     for api, (program, _) in LAUNCHERS.items():
-        command = [bench.build / "bin/gpuvet", "trace", "-q", "-o", recording, "--overwrite"]
-        command += ["--", bench.build / "bench" / program, "flood", str(count)]
+        command = [f"{bench.build}/bin/gpuvet", "trace", "-q", "-o", str(recording), "--overwrite"]
+        command += ["--", f"{bench.build}/bench/{program}", "flood", str(count)]
         if not subprocess.run(
             command, capture_output=True, timeout=FLOOD_LIMIT, check=False
         ).returncode:

@@ -75,7 +75,11 @@ typedef struct {
 } Process;
 
 /* store.c. Each notes when memory runs out, and then returns NULL or false. */
-bool store_check(Analysis *analysis, bool allocated);
+static inline bool store_check(Analysis *analysis, bool allocated) {
+    analysis->out_of_memory |= !allocated;
+    return allocated;
+}
+
 /* Zeroed, and freed with the analysis. */
 void *store_block(Analysis *analysis, size_t size);
 /* A copy that lasts; equal strings get one pointer. NULL for NULL. */

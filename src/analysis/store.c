@@ -3,11 +3,6 @@
 
 #include "base/text.h"
 
-bool store_check(Analysis *analysis, bool allocated) {
-    analysis->out_of_memory |= !allocated;
-    return allocated;
-}
-
 void *store_block(Analysis *analysis, size_t size) {
     void *block = calloc(1, MAX(size, 1));
     if (store_check(analysis, block && vec_push(&analysis->blocks, block)))

@@ -4,12 +4,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-bool error_set(Error *error, const char *format, ...) {
+void error_describe(Error *error, const char *format, ...) {
     if (error) {
         va_list args;
         va_start(args, format);
         vsnprintf(error->text, sizeof error->text, format, args);
         va_end(args);
     }
-    return false;
 }

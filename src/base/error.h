@@ -8,7 +8,14 @@ typedef struct {
     char text[512];
 } Error;
 
-/* Describes a failure, unless `error` is NULL. Returns false, for `return error_set(...)`. */
-bool error_set(Error *error, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Describes a failure, unless `error` is NULL. */
+void error_describe(Error *error, const char *format, ...) PRINTF_LIKE(2, 3);
+
+static inline bool error_failed(void) {
+    return false;
+}
+
+/* The same, and false, for `return error_set(...)`. */
+#define error_set(...) (error_describe(__VA_ARGS__), error_failed())
 
 #endif

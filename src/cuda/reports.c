@@ -1,13 +1,13 @@
 /* Reads each context's channel. */
 #include "cuda/reports.h"
 
+#include "base/thread.h"
 #include "cuda/arguments.h"
 #include "cuda/deep.h"
 #include "cuda/regions.h"
 
 #include <inttypes.h>
 #include <pthread.h>
-#include <signal.h>
 #include <time.h>
 
 enum { POLL_NANOSECONDS = 20000000 };
@@ -263,17 +263,8 @@ static void *poll_channels(void *unused) {
     return unused;
 }
 
-/* The program's signals must not go to this thread. */
 void reports_watch(void) {
     static atomic_bool started;
-    if (atomic_exchange(&started, true))
-        return;
-    sigset_t blocked;
-    sigset_t before;
-    sigfillset(&blocked);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    pthread_t thread;
-    if (!pthread_create(&thread, NULL, poll_channels, NULL))
-        pthread_detach(thread);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!atomic_exchange(&started, true))
+        thread_start(NULL, 0, poll_channels, NULL);
 }

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "record/layout.h"
+#include "record/pager.h"
 #include "record/recording.h"
 
 #include <errno.h>
@@ -17,7 +18,7 @@
 #include <unistd.h>
 
 /* A lane's chunks double from the first size to the usual one, so that short runs stay small. */
-enum { CHUNK_FIRST = 16 << 10, CHUNK_USUAL = 256 << 10, TAIL_MAX = CHUNK_MAX / 2, AHEAD = 192 };
+enum { CHUNK_FIRST = 16 << 10, CHUNK_USUAL = 1 << 20, TAIL_MAX = CHUNK_MAX / 2, AHEAD = 320 };
 
 typedef struct Lane {
     ChunkHeader *chunk;
@@ -148,10 +149,9 @@ static bool add_chunk(Lane *lane, uint32_t size) {
     chunk->lane = lane == &stream.shared ? LANE_SHARED : LANE_THREAD;
     chunk->size = size;
     chunk->state = sizeof *chunk;
-    if (lane->chunk) {
+    if (lane->chunk)
         lane->chunk->state = lane->used | CHUNK_SEALED;
-        munmap(lane->chunk, lane->size);
-    }
+    pager_exchange((Pages){chunk, size}, (Pages){lane->chunk, lane->size});
     *lane = (Lane){.chunk = chunk, .used = sizeof *chunk, .size = size};
     stream.end += size;
     stream.header->end = stream.end;
@@ -291,4 +291,5 @@ void writer_forked(void) {
         munmap(stream.header, sizeof *stream.header);
     stream = (Stream){.lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP};
     own_lane = NULL;
+    pager_forked();
 }

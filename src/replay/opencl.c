@@ -2,20 +2,19 @@
 #include "opencl/status.h"
 #include "replay/session.h"
 
-#define FUNCTIONS(X)                                                                               \
-    X(clGetPlatformIDs)                                                                            \
-    X(clGetPlatformInfo) X(clGetDeviceIDs) X(clGetDeviceInfo) X(clCreateContext)                   \
-        X(clReleaseContext) X(clCreateCommandQueue) X(clReleaseCommandQueue)                       \
-            X(clCreateProgramWithSource) X(clCreateProgramWithBinary) X(clBuildProgram)            \
-                X(clGetProgramBuildInfo) X(clReleaseProgram) X(clCreateKernel) X(clGetKernelInfo)  \
-                    X(clReleaseKernel) X(clCreateBuffer) X(clCreateSubBuffer) X(clCreateImage)     \
-                        X(clGetImageInfo) X(clCreateSampler) X(clReleaseSampler)                   \
-                            X(clReleaseMemObject) X(clSVMAlloc) X(clSVMFree) X(clEnqueueSVMMemcpy) \
-                                X(clEnqueueReadBuffer) X(clEnqueueWriteBuffer)                     \
-                                    X(clEnqueueReadImage) X(clEnqueueWriteImage) X(clSetKernelArg) \
-                                        X(clSetKernelArgSVMPointer) X(clSetKernelExecInfo)         \
-                                            X(clEnqueueNDRangeKernel) X(clWaitForEvents)           \
-                                                X(clGetEventProfilingInfo) X(clReleaseEvent)
+// clang-format off
+#define FUNCTIONS(X) \
+    X(clGetPlatformIDs) X(clGetPlatformInfo) X(clGetDeviceIDs) X(clGetDeviceInfo) \
+    X(clCreateContext) X(clReleaseContext) X(clCreateCommandQueue) X(clReleaseCommandQueue) \
+    X(clCreateProgramWithSource) X(clCreateProgramWithBinary) X(clBuildProgram) \
+    X(clGetProgramBuildInfo) X(clReleaseProgram) X(clCreateKernel) X(clGetKernelInfo) \
+    X(clReleaseKernel) X(clCreateBuffer) X(clCreateSubBuffer) X(clCreateImage) \
+    X(clGetImageInfo) X(clCreateSampler) X(clReleaseSampler) X(clReleaseMemObject) \
+    X(clSVMAlloc) X(clSVMFree) X(clEnqueueSVMMemcpy) X(clEnqueueReadBuffer) \
+    X(clEnqueueWriteBuffer) X(clEnqueueReadImage) X(clEnqueueWriteImage) X(clSetKernelArg) \
+    X(clSetKernelArgSVMPointer) X(clSetKernelExecInfo) X(clEnqueueNDRangeKernel) \
+    X(clWaitForEvents) X(clGetEventProfilingInfo) X(clReleaseEvent)
+// clang-format on
 #define AS_FIELD(name) __typeof__(name) *name;
 #define AS_NAME(name) #name,
 
@@ -320,4 +319,4 @@ static void close_case(void) {
         cl.clSVMFree(context, blocks.items[--blocks.count]);
 }
 
-const Backend replay_opencl = {NULL, open_case, bind, copy, launch, close_case, finish};
+const Backend replay_opencl = {open_case, bind, copy, launch, close_case, finish};

@@ -33,8 +33,6 @@ typedef struct {
 
 /* One session at a time. Each says why it fails in the session's error. */
 struct Backend {
-    /* Before the API is first used, for each case to come. May be NULL. */
-    void (*foresee)(const Case *launch, const ReplayOptions *options);
     /* Finds the device and the kernel, and makes the buffers. */
     bool (*open)(Session *session);
     /* Sets the arguments. */

@@ -11,8 +11,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { FORESEEN = 1024 };
-
 /* What is known of a case if the child dies in it. They share this. */
 static Outcome *so_far;
 
@@ -21,24 +19,12 @@ static void note_launching(const Outcome *outcome) {
     so_far->state = REPLAY_FAILED;
 }
 
-static void foresee(const CaseFolders *folders, size_t first, const ReplayOptions *options) {
-    for (size_t i = first; i < MIN(folders->count, first + FORESEEN); i++) {
-        Case launch;
-        const Backend *backend =
-            capture_read(folders->items[i], &launch, NULL) ? session_backend(launch.api) : NULL;
-        if (backend && backend->foresee)
-            backend->foresee(&launch, options);
-        capture_free(&launch);
-    }
-}
-
 /* It ends by exit, so that a check around it sees that. What kernels print stays out of the result.
  */
 static _Noreturn void work(const CaseFolders *folders, size_t first, const ReplayOptions *options,
                            int fd) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     dup2(STDERR_FILENO, STDOUT_FILENO);
-    foresee(folders, first, options);
     Outcome outcome = {0};
     for (size_t i = first; i < folders->count && !outcome.is_stranded; i++) {
         session_run(folders->items[i], options, &outcome, note_launching);

@@ -14,6 +14,7 @@ enum { LONGEST_TEXT = 1024, GROWTH = 16, NEAR_SHIFT = 32 };
 static _Thread_local struct {
     uint32_t number;
     TracedCall *call;
+    uint64_t entered;
     uint64_t poll; /* a hash of the latest call and its answer, if that was a poll */
 } thread;
 
@@ -22,6 +23,10 @@ uint32_t calls_thread(void) {
     if (!thread.number)
         thread.number = ++count;
     return thread.number;
+}
+
+uint64_t calls_entry_time(void) {
+    return thread.entered;
 }
 
 const TracedCall *calls_current(void) {
@@ -97,7 +102,8 @@ static void define(CallSite *site) {
 }
 
 static void record_entry(const TracedCall *call) {
-    RecordCall record = {clock_ns(), calls_thread(), call->site->id};
+    thread.entered = clock_ns();
+    RecordCall record = {thread.entered, calls_thread(), call->site->id};
     model_record(RECORD_CALL, &record, sizeof record,
                  (Span){(const char *)call->words, call->count * sizeof *call->words});
 }

@@ -30,6 +30,8 @@ void calls_leave(TracedCall *call, int status, const char *failure, uint64_t val
 /* The call that this thread is in, or NULL. */
 const TracedCall *calls_current(void);
 uint32_t calls_thread(void);
+/* When this thread entered its latest call. */
+uint64_t calls_entry_time(void);
 
 /* Adds an argument to a call's words: text as a string, and anything else by its first bytes. */
 #define CALL_WORD(call, value)                                                                       \

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/settings.h"
-#include "model/model.h"
+#include "tools/calls.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -20,7 +20,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool is_affordable(void) {
     static _Atomic uint64_t spent_until;
     static _Thread_local uint64_t random;
-    uint64_t now = clock_ns() + MOST_SAVED;
+    uint64_t now = calls_entry_time() + MOST_SAVED;
     uint64_t spent = MAX(spent_until, now - MOST_SAVED);
     random = random * 0x5851f42d4c957f2dU + 0x14057b7ef767814fU;
     if (spent + (random >> 33) % LOW_SAVINGS >= now)

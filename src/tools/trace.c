@@ -1,12 +1,10 @@
 /* Describes kernels, records their launches, and has those looked into that the user asks for. */
 #include "base/map.h"
 #include "base/settings.h"
+#include "base/thread.h"
 #include "tools/inspect.h"
 #include "tools/timers.h"
 #include "types/demangle.h"
-
-#include <pthread.h>
-#include <signal.h>
 
 enum { DEMANGLER_STACK = 16 << 20 };
 
@@ -45,18 +43,9 @@ static void *learn_types(void *data) {
 
 /* The demangler may need more stack than the program's thread has. */
 static void learn_types_apart(TraceKernel *kernel) {
-    pthread_attr_t attributes;
     pthread_t thread;
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, DEMANGLER_STACK);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool is_apart = starts_with(model_kernel_name(kernel->model), "_Z") &&
-                    !pthread_create(&thread, &attributes, learn_types, kernel);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
-    if (is_apart)
+    if (starts_with(model_kernel_name(kernel->model), "_Z") &&
+        thread_start(&thread, DEMANGLER_STACK, learn_types, kernel))
         pthread_join(thread, NULL);
     else
         learn_types(kernel);

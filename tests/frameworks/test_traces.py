@@ -31,7 +31,7 @@ def run(gpuvet, tmp_path):
 def test_a_triton_kernel_and_pytorchs_own_are_captured_and_replayed(run, tmp_path):
     done, trace = run("trace", "trace -q --capture cap --", sys.executable, PROGRAM)
     assert (done.returncode, trace["captured"]) == (0, len(trace["launches"]))
-    done, replay = run("replay", "replay cap --addresses old")
+    done, replay = run("replay", "replay cap")
     assert done.returncode == 0
     assert [case["result"] for case in replay["cases"]] == ["same"] * trace["captured"]
     assert "cap/blend/1" in [case["case"] for case in replay["cases"]]

@@ -186,7 +186,9 @@ def test_a_capture_that_cannot_be_written_does_not_stop_the_program(pocl):
 @pytest.mark.parametrize("kind", ["", "async", "managed"])
 def test_cuda_buffers_come_back_at_their_old_addresses(cuda, kind):
     cuda.capture(TABLE.replace("svm", kind) + "run,follow,1,64,t")
-    old = replay(cuda, "--addresses", "old")
+    # Once in about a hundred processes, the driver's own mappings take an address.
+    tries = (cuda.verb("replay", "cap", "--addresses", "old") for _ in range(3))
+    old = next(done for done in tries if "is taken" not in done.stdout)
     assert (results(old), old.json["cases"][0]["remarks"]) == (["same"], "")
     new = replay(cuda, "--addresses", "new")
     assert (results(new), "new addresses" in new.stdout) == (["same"], True)

@@ -118,9 +118,9 @@ static TraceKernel *describe(const KernelObject *kernel) {
 /* The sizes are the description's, even if another thread has broken the rules and set new ones. */
 TraceKernel *ocl_trace_pack(KernelObject *kernel, Text *out) {
     TraceKernel *traced = kernel->traced;
-    if (!traced && !(kernel->traced = traced = describe(kernel)))
-        return NULL;
-    if (!vec_grow(&out->data, &out->capacity, traced->size + 1, 1))
+    if (!traced)
+        kernel->traced = traced = describe(kernel);
+    if (!traced || !vec_grow(&out->data, &out->capacity, traced->size + 1, 1))
         return NULL;
     memset(out->data, 0, out->size = traced->size);
     ocl_lock();

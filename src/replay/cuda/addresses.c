@@ -1,7 +1,6 @@
-/* Puts a case's buffers back at their old addresses, through the driver's virtual memory. */
+/* Puts a case's buffers back at their old addresses, through the driver's virtual memory. They
+ * cannot be kept free beforehand: what is mapped when the driver starts, it avoids for good. */
 #include "replay/cuda/cuda.h"
-
-#include <sys/mman.h>
 
 /* The driver hands out addresses in blocks of this size, and takes a wish only for a whole one. */
 #define BLOCK (UINT64_C(32) << 20)
@@ -11,7 +10,7 @@ typedef struct {
 } Extent;
 typedef VEC(Extent) Extents;
 
-static Extents placeholders, reserved, mapped;
+static Extents reserved, mapped;
 static VEC(CUdeviceptr) allocated;
 
 /* To a check, a mapping is one buffer, and an overrun within it would pass. */
@@ -43,21 +42,6 @@ static bool list_extents(const Case *launch, uint64_t unit, Extents *out) {
     }
     out->count = kept + 1;
     return true;
-}
-
-void addresses_foresee(const Case *launch, const ReplayOptions *options) {
-    Extents extents = {0};
-    if (!wants_old(options) || !list_extents(launch, BLOCK, &extents))
-        extents.count = 0;
-    VEC_EACH (extent, &extents) {
-        void *place =
-            mmap((void *)extent->start, extent->end - extent->start, PROT_NONE,
-                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
-        if (place != MAP_FAILED &&
-            ((uintptr_t)place != extent->start || !vec_push(&placeholders, *extent)))
-            munmap(place, extent->end - extent->start);
-    }
-    vec_free(&extents);
 }
 
 static bool reserve(Extent extent) {
@@ -98,9 +82,6 @@ static void take_old_addresses(Session *session, CUdevice device) {
                                       .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}};
     Extents blocks = {0}, pages = {0}, usable = {0};
     size_t page = 0;
-    VEC_EACH (extent, &placeholders)
-        munmap((void *)extent->start, extent->end - extent->start);
-    placeholders.count = 0;
     if (!cu.cuMemGetAllocationGranularity(&page, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM) &&
         page && BLOCK % page == 0 && list_extents(&session->launch, BLOCK, &blocks) &&
         list_extents(&session->launch, page, &pages)) {

@@ -11,7 +11,7 @@
 
 static bool run(char *const *words, Error *error) {
     pid_t pid;
-    int ending, cause = posix_spawnp(&pid, words[0], NULL, NULL, words, environ);
+    int ending, cause = posix_spawnp(&pid, "nvcc", NULL, NULL, words, environ);
     if (cause)
         return error_set(error, "cannot run nvcc: %s; put it on PATH, or give --code as PTX",
                          strerror(cause));

@@ -5,17 +5,17 @@
 #include "cuda/layouts.h"
 #include "replay/session.h"
 
-#define CUDA_FUNCTIONS(X)                                                                          \
-    X(cuInit)                                                                                      \
-    X(cuGetErrorName) X(cuDeviceGetCount) X(cuDeviceGetName) X(cuDeviceGetAttribute)               \
-        X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease_v2) X(cuCtxSetCurrent)             \
-            X(cuCtxSynchronize) X(cuModuleLoadDataEx) X(cuModuleUnload) X(cuModuleGetFunction)     \
-                X(cuModuleGetGlobal_v2) X(cuFuncSetAttribute) X(cuMemAlloc_v2) X(cuMemFree_v2)     \
-                    X(cuMemcpyHtoD_v2) X(cuMemcpyDtoH_v2) X(cuMemGetAllocationGranularity)         \
-                        X(cuMemAddressReserve) X(cuMemAddressFree) X(cuMemCreate) X(cuMemRelease)  \
-                            X(cuMemMap) X(cuMemUnmap) X(cuMemSetAccess) X(cuEventCreate)           \
-                                X(cuEventRecord) X(cuEventElapsedTime) X(cuEventDestroy_v2)        \
-                                    X(cuLaunchKernelEx)
+// clang-format off
+#define CUDA_FUNCTIONS(X) \
+    X(cuInit) X(cuGetErrorName) X(cuDeviceGetCount) X(cuDeviceGetName) \
+    X(cuDeviceGetAttribute) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease_v2) \
+    X(cuCtxSetCurrent) X(cuCtxSynchronize) X(cuModuleLoadDataEx) X(cuModuleUnload) \
+    X(cuModuleGetFunction) X(cuModuleGetGlobal_v2) X(cuFuncSetAttribute) X(cuMemAlloc_v2) \
+    X(cuMemFree_v2) X(cuMemcpyHtoD_v2) X(cuMemcpyDtoH_v2) X(cuMemGetAllocationGranularity) \
+    X(cuMemAddressReserve) X(cuMemAddressFree) X(cuMemCreate) X(cuMemRelease) X(cuMemMap) \
+    X(cuMemUnmap) X(cuMemSetAccess) X(cuEventCreate) X(cuEventRecord) X(cuEventElapsedTime) \
+    X(cuEventDestroy_v2) X(cuLaunchKernelEx)
+// clang-format on
 
 typedef struct {
 #define AS_FIELD(name) __typeof__(name) *name;
@@ -29,10 +29,8 @@ extern CudaCalls cu;
 
 bool cuda_succeeds(Session *session, const char *what, CUresult result);
 
-/* addresses.c. The first keeps a case's addresses from the libraries that the driver will load. */
-void addresses_foresee(const Case *launch, const ReplayOptions *options);
-/* Gives every buffer but the variables its memory, at its old address if that can be and is wanted.
- */
+/* addresses.c. Gives every buffer but the variables its memory, at its old address if that can be
+ * and is wanted. */
 bool addresses_allocate(Session *session, CUdevice device);
 void addresses_free(void);
 

@@ -229,4 +229,4 @@ static void close_case(void) {
     addresses_free();
 }
 
-const Backend replay_cuda = {addresses_foresee, open_case, bind, copy, launch, close_case, finish};
+const Backend replay_cuda = {open_case, bind, copy, launch, close_case, finish};

@@ -199,3 +199,11 @@ CASE(unopened_behind_shim) {
     launch(load_function(), out);
     CU(cuMemFree, out);
 }
+
+CASE(repeated) {
+    CUfunction function = load_function();
+    CUdeviceptr out = allocate(BYTES);
+    for (long left = strtol(variant, NULL, 10); left > 0; left--)
+        launch(function, out);
+    CU(cuMemFree, out);
+}

@@ -1,0 +1,20 @@
+#include "base/thread.h"
+
+#include <signal.h>
+
+bool thread_start(pthread_t *out, size_t stack_size, void *(*work)(void *), void *data) {
+    pthread_attr_t attributes;
+    pthread_t detached;
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_attr_init(&attributes);
+    if (stack_size)
+        pthread_attr_setstacksize(&attributes, stack_size);
+    if (!out)
+        pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool is_started = !pthread_create(out ? out : &detached, &attributes, work, data);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return is_started;
+}
