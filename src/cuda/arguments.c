@@ -53,10 +53,14 @@ void arguments_pack(const CudaKernel *kernel, void **list, void **extra, uint8_t
     for (size_t i = 0; i < kernel->traced->count; i++) {
         Span given = are_given ? given_for(&kernel->parameters[i], i, list, packed) : (Span){0};
         size_t room = round_up(kernel->parameters[i].size, sizeof(uint64_t));
-        if (given.size)
+        if (given.size + sizeof(uint64_t) <= room)
+            memset(out, 0, room);
+        else if (room)
+            memset(out + room - sizeof(uint64_t), 0, sizeof(uint64_t));
+        if (given.size == sizeof(uint64_t)) /* the usual case, without a call */
+            memcpy(out, given.data, sizeof(uint64_t));
+        else if (given.size)
             memcpy(out, given.data, given.size);
-        if (given.size < room)
-            memset(out + given.size, 0, room - given.size);
         out += room;
     }
 }

@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 
 Driver driver;
+static atomic_bool opened;
 
 static const char *const names[] = {
 #define USE(name, parameters) #name,
@@ -38,11 +39,8 @@ static void *library_of(const void *symbol) {
 }
 
 /* The loader has a lock of its own, which a caller may hold, so ours covers the copy alone. */
-void driver_open(const void *symbol) {
-    static atomic_bool opened;
+static __attribute__((noinline)) void fill(const void *symbol) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    if (opened)
-        return;
     void *library = library_of(symbol);
     void *entries[COUNT_OF(names)];
     _Static_assert(sizeof entries == sizeof driver, "one entry for each name");
@@ -56,6 +54,11 @@ void driver_open(const void *symbol) {
         memcpy(&driver, (void *)entries, sizeof driver);
     opened = opened || library;
     pthread_mutex_unlock(&lock);
+}
+
+void driver_open(const void *symbol) {
+    if (!opened)
+        fill(symbol);
 }
 
 int driver_version(void) {

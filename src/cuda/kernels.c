@@ -1,13 +1,15 @@
 /* Finds what a kernel's handle stands for, by asking the driver once. */
 #include "cuda/modules.h"
 
+#include "base/latch.h"
 #include "base/map.h"
 #include "base/settings.h"
 #include "cuda/trace/tracing.h"
 
 #include <pthread.h>
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for `signatures` */
+static Latch latch;
 static Map known;
 static Map signatures; /* by their hash; never freed */
 
@@ -100,22 +102,23 @@ static CudaKernel identify(void *handle, const Context *context) {
 }
 
 static void remember(void *handle, const CudaKernel *kernel) {
-    CudaKernel *copy = malloc(sizeof *copy);
-    if (!copy)
+    if (!latch_take(&latch))
         return;
-    *copy = *kernel;
-    pthread_mutex_lock(&lock);
     free(map_remove(&known, (uintptr_t)handle));
-    if (!map_put(&known, (uintptr_t)handle, copy))
+    CudaKernel *copy = malloc(sizeof *copy);
+    if (copy && map_put(&known, (uintptr_t)handle, copy))
+        *copy = *kernel;
+    else
         free(copy);
-    pthread_mutex_unlock(&lock);
+    latch_give(&latch);
 }
 
 CudaKernel kernels_find(void *handle, Context *context) {
-    pthread_mutex_lock(&lock);
-    const CudaKernel *found = handle ? map_get(&known, (uintptr_t)handle) : NULL;
+    bool is_held = handle && latch_take(&latch);
+    const CudaKernel *found = is_held ? map_get(&known, (uintptr_t)handle) : NULL;
     CudaKernel kernel = found ? *found : (CudaKernel){0};
-    pthread_mutex_unlock(&lock);
+    if (is_held)
+        latch_give(&latch);
     if (found && (!context || kernel.ready_in == context))
         return kernel;
     if (!found)
@@ -129,12 +132,13 @@ CudaKernel kernels_find(void *handle, Context *context) {
 }
 
 void kernels_forget(void) {
-    pthread_mutex_lock(&lock);
+    if (!latch_take(&latch))
+        return;
     size_t cursor = 0;
     for (MapEntry *slot; (slot = map_next(&known, &cursor));)
         free(slot->value);
     map_free(&known);
-    pthread_mutex_unlock(&lock);
+    latch_give(&latch);
 }
 
 size_t kernels_real_index(void *handle, size_t index) {

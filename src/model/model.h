@@ -7,8 +7,16 @@
 #include "base/text.h"
 #include "record/records.h"
 
+#include <stdatomic.h>
+
+extern atomic_bool model_is_active;
+bool model_start(void);
+
 /* False when the agent is idle (not started by the CLI): fronts then only forward calls. */
-bool model_active(void);
+static inline bool model_active(void) {
+    return model_is_active || model_start();
+}
+
 /* Says, once for each API, that the program uses it. */
 void model_api_used(Api api);
 /* As it was when the process started. */

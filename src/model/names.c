@@ -63,7 +63,7 @@ static void record_inherited(void) {
     errno = saved_errno;
 }
 
-void names_prepare(void) {
+inline void names_prepare(void) {
     model_active();
     if (inherited_unrecorded)
         record_inherited();

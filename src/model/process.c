@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-static _Atomic enum { UNSTARTED, IDLE, ACTIVE } state;
+atomic_bool model_is_active;
 static bool inherited;
 static Rank rank;
 
@@ -31,15 +31,14 @@ static void start(void) {
     rank = rank_of_process();
     bool active = settings.recording && writer_open(settings.recording);
     pthread_atfork(NULL, NULL, forked);
-    state = active ? ACTIVE : IDLE;
+    model_is_active = active;
     errno = saved_errno;
 }
 
-bool model_active(void) {
+bool model_start(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (state == UNSTARTED)
-        pthread_once(&once, start);
-    return state == ACTIVE;
+    pthread_once(&once, start);
+    return model_is_active;
 }
 
 Rank model_rank(void) {

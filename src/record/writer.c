@@ -3,6 +3,7 @@
 #include "record/writer.h"
 
 #include "base/file.h"
+#include "base/latch.h"
 #include "record/layout.h"
 #include "record/pager.h"
 #include "record/recording.h"
@@ -32,7 +33,7 @@ typedef struct {
 } Pending;
 
 typedef struct {
-    pthread_mutex_t lock;
+    Latch latch;
     _Atomic uint64_t number; /* in the recording, from 1; 0 until the first append */
     char path[PATH_MAX];
     StreamHeader *header;
@@ -48,8 +49,7 @@ static Manifest *manifest;
 static pthread_key_t lane_key;
 static bool has_lane_key;
 static _Thread_local Lane *own_lane;
-/* The lock checks for errors, since a signal handler may call exit in the middle of an append. */
-static Stream stream = {.lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP};
+static Stream stream;
 
 static uint32_t whole_pages(uint64_t size) {
     return (uint32_t)round_up(size, (uint64_t)sysconf(_SC_PAGESIZE));
@@ -169,8 +169,9 @@ static void count_loss(int cause) {
     }
 }
 
-/* Under the lock. Gives the lane a chunk with room for the record, or counts the record as lost. */
-static bool renew(Lane *lane, const Pending *record) {
+/* Under the latch. Gives the lane a chunk with room for the record, or counts the record as lost.
+ */
+static __attribute__((noinline)) bool renew(Lane *lane, const Pending *record) {
     int saved_errno = errno;
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
@@ -189,7 +190,7 @@ static bool has_room(const Lane *lane, const Pending *record) {
     return layout_record_size(&record->header) <= lane->size - lane->used;
 }
 
-static void publish(Lane *lane, const Pending *record) {
+static inline void publish(Lane *lane, const Pending *record) {
     const RecordHeader *header = &record->header;
     char *at = (char *)lane->chunk + lane->used;
     memcpy(at, header, sizeof *header);
@@ -202,12 +203,12 @@ static void publish(Lane *lane, const Pending *record) {
     fetch_ahead((char *)lane->chunk + lane->used, AHEAD);
 }
 
-static void append_locked(Lane *lane, const Pending *record) {
-    if (!manifest || pthread_mutex_lock(&stream.lock) != 0)
+static inline void append_locked(Lane *lane, const Pending *record) {
+    if (!manifest || !latch_take(&stream.latch))
         return;
     if (has_room(lane, record) || renew(lane, record))
         publish(lane, record);
-    pthread_mutex_unlock(&stream.lock);
+    latch_give(&stream.latch);
 }
 
 void writer_append_tail(RecordType type, const void *body, size_t size, const void *tail,
@@ -222,22 +223,22 @@ void writer_append(RecordType type, const void *body, size_t size) {
 
 static void retire_lane(void *unused) {
     (void)unused;
-    if (!own_lane || pthread_mutex_lock(&stream.lock) != 0)
+    if (!own_lane || !latch_take(&stream.latch))
         return;
     own_lane->next_spare = stream.spares;
     stream.spares = own_lane;
     own_lane = NULL;
-    pthread_mutex_unlock(&stream.lock);
+    latch_give(&stream.latch);
 }
 
 /* The shared lane stands in when the thread cannot have its own. */
 static Lane *adopt_lane(void) {
-    if (!has_lane_key || pthread_mutex_lock(&stream.lock) != 0)
+    if (!has_lane_key || !latch_take(&stream.latch))
         return &stream.shared;
     Lane *lane = stream.spares;
     if (lane)
         stream.spares = lane->next_spare;
-    pthread_mutex_unlock(&stream.lock);
+    latch_give(&stream.latch);
     int saved_errno = errno;
     own_lane = lane ? lane : calloc(1, sizeof *lane);
     pthread_setspecific(lane_key, own_lane);
@@ -289,7 +290,7 @@ bool writer_used(void) {
 void writer_forked(void) {
     if (stream.header)
         munmap(stream.header, sizeof *stream.header);
-    stream = (Stream){.lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP};
+    stream = (Stream){0};
     own_lane = NULL;
     pager_forked();
 }

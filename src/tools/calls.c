@@ -130,7 +130,7 @@ void calls_leave(TracedCall *call, int status, const char *failure, uint64_t val
     if (thread.poll)
         record_entry(call);
     RecordReturn record = {clock_ns(),     value,  calls_thread(),
-                           call->site->id, status, model_string(failure)};
+                           call->site->id, status, failure ? model_string(failure) : 0};
     model_record(RECORD_RETURN, &record, sizeof record, (Span){0});
 }
 

@@ -1,0 +1,29 @@
+/* A lock for the few lines that every recorded call runs, at a tenth of a mutex's cost. Zero is
+ * open. */
+#ifndef GPUVET_BASE_LATCH_H
+#define GPUVET_BASE_LATCH_H
+
+#include "base/util.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+typedef struct {
+    _Atomic pthread_t holder;
+} Latch;
+
+bool latch_await(Latch *latch);
+
+/* False if this thread holds it already, as when a signal handler calls exit. */
+static inline bool latch_take(Latch *latch) {
+    pthread_t nobody = 0;
+    return atomic_compare_exchange_strong_explicit(&latch->holder, &nobody, pthread_self(),
+                                                   memory_order_acquire, memory_order_relaxed) ||
+           latch_await(latch);
+}
+
+static inline void latch_give(Latch *latch) {
+    atomic_store_explicit(&latch->holder, 0, memory_order_release);
+}
+
+#endif
