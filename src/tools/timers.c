@@ -8,18 +8,22 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-/* Time earns the right to time a launch. As the savings run low, so does each launch's chance. */
-#define PRICE (2 * NS_PER_MS)
-#define MOST_SAVED (2048 * PRICE)
-#define LOW_SAVINGS (256 * PRICE)
+/* A short run is timed in full. After that, time earns the right to time a launch, and little can
+ * be saved up, or a program that works in bursts would pay for its pauses. As the savings run low,
+ * so does each launch's chance. */
+#define PRICE (4 * NS_PER_MS)
+#define MOST_SAVED (64 * PRICE)
+#define LOW_SAVINGS (32 * PRICE)
 
-enum { ALWAYS_FIRST = 4, MOST_PENDING = 1 << 16 };
+enum { ALWAYS_FIRST = 4, SHORT_RUN = 2048, MOST_PENDING = 1 << 16 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static bool is_affordable(void) {
-    static _Atomic uint64_t spent_until;
+    static _Atomic uint64_t spent_until, given;
     static _Thread_local uint64_t random;
+    if (given < SHORT_RUN && ++given <= SHORT_RUN)
+        return true;
     uint64_t now = calls_entry_time() + MOST_SAVED;
     uint64_t spent = MAX(spent_until, now - MOST_SAVED);
     random = random * 0x5851f42d4c957f2dU + 0x14057b7ef767814fU;
