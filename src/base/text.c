@@ -5,20 +5,11 @@
 
 #include <stdio.h>
 
-static bool reserve(Text *text, size_t more) {
+bool text_reserve(Text *text, size_t more) {
     if (!text->failed && text->size + more >= text->capacity &&
         !vec_grow(&text->data, &text->capacity, text->size + more + 1, 1))
         text->failed = true;
     return !text->failed;
-}
-
-void text_append(Text *text, const void *bytes, size_t size) {
-    if (!reserve(text, size))
-        return;
-    if (size)
-        memcpy(text->data + text->size, bytes, size);
-    text->size += size;
-    text->data[text->size] = '\0';
 }
 
 void text_put_number(Text *text, uint64_t number) {
@@ -36,6 +27,16 @@ void text_put_signed(Text *text, int64_t number) {
     text_put_number(text, number < 0 ? -(uint64_t)number : (uint64_t)number);
 }
 
+void text_put_hex(Text *text, uint64_t number) {
+    char digits[16];
+    size_t at = sizeof digits;
+    do
+        digits[--at] = "0123456789abcdef"[number % 16];
+    while (number /= 16);
+    text_puts(text, "0x");
+    text_append(text, digits + at, sizeof digits - at);
+}
+
 void text_clear(Text *text) {
     text->size = 0;
     if (text->data)
@@ -43,7 +44,7 @@ void text_clear(Text *text) {
 }
 
 void text_vprintf(Text *text, const char *format, va_list args) {
-    for (size_t needed = 128; reserve(text, needed);) {
+    for (size_t needed = 128; text_reserve(text, needed);) {
         size_t room = text->capacity - text->size;
         va_list copy;
         va_copy(copy, args);

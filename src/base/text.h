@@ -14,14 +14,28 @@ typedef struct {
     bool failed;
 } Text;
 
-void text_append(Text *text, const void *bytes, size_t size);
-/* Inline, so that a literal's length is known. */
+/* Makes room for `more` bytes and the NUL. */
+bool text_reserve(Text *text, size_t more);
+
+/* These two are inline, so that a literal is copied without a call. */
+static inline void text_append(Text *text, const void *bytes, size_t size) {
+    if ((text->failed || text->size + size >= text->capacity) && !text_reserve(text, size))
+        return;
+    char *end = text->data + text->size;
+    text->size += size;
+    if (size)
+        memcpy(end, bytes, size);
+    end[size] = '\0';
+}
+
 static inline void text_puts(Text *text, const char *string) {
     text_append(text, string, strlen(string));
 }
-/* Decimal, and several times quicker than printf. */
+
+/* Several times quicker than printf. The last starts with 0x. */
 void text_put_number(Text *text, uint64_t number);
 void text_put_signed(Text *text, int64_t number);
+void text_put_hex(Text *text, uint64_t number);
 /* Keeps the memory. */
 void text_clear(Text *text);
 void text_printf(Text *text, const char *format, ...) PRINTF_LIKE(2, 3);

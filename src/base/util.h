@@ -25,7 +25,6 @@ static inline bool starts_with(const char *text, const char *prefix) {
  * is fetched meanwhile. The address need not be valid. */
 static inline void fetch_ahead(const void *start, size_t size) {
     enum { LINE = 64 };
-#pragma GCC unroll 8
     for (size_t at = 0; at < size; at += LINE)
         __builtin_prefetch((const void *)((uintptr_t)start + at), 1, 2);
 }

@@ -36,7 +36,8 @@ static void note_failure(const char *symbol, CUresult result) {
 }
 
 CUresult hooks_finish(const char *call, CUresult result) {
-    reports_collect();
+    if (!settings_trace())
+        reports_collect();
     /* The runtime learns that a thread has no context yet by having a call fail. */
     if (result && result != CUDA_ERROR_NOT_READY && result != CUDA_ERROR_DEINITIALIZED &&
         result != CUDA_ERROR_INVALID_CONTEXT)

@@ -13,7 +13,7 @@ typedef struct {
 } RecordCall;
 
 typedef struct {
-    uint64_t time;
+    uint64_t time;  /* 0 if a RecordTraced stood for its entry */
     uint64_t value; /* the handle or pointer that it gave, or 0 */
     uint32_t thread, prototype;
     int32_t status;
@@ -50,12 +50,15 @@ enum {
 typedef struct {
     uint64_t index;
     uint64_t stream; /* a handle; 0 for CUDA's legacy stream */
+    uint64_t time;   /* of its call's entry */
     uint32_t thread, signature;
     uint32_t stack; /* may be 0, except for a signature's first launch */
     uint32_t flags;
     uint32_t grid[3], block[3];
     uint32_t shared; /* dynamic, in bytes */
     uint32_t dimensions;
+    uint32_t prototype; /* as in RecordCall, if this stands for the call's entry too; or 0 */
+    uint32_t reserved;
 } RecordTraced;
 
 /* The low ones have the values of OpenCL's cl_mem_flags. */

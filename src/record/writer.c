@@ -19,7 +19,7 @@
 #include <unistd.h>
 
 /* A lane's chunks double from the first size to the usual one, so that short runs stay small. */
-enum { CHUNK_FIRST = 16 << 10, CHUNK_USUAL = 1 << 20, TAIL_MAX = CHUNK_MAX / 2, AHEAD = 320 };
+enum { CHUNK_FIRST = 16 << 10, CHUNK_USUAL = 1 << 20, TAIL_MAX = CHUNK_MAX / 2, AHEAD = 2048 };
 
 typedef struct Lane {
     ChunkHeader *chunk;
@@ -198,9 +198,10 @@ static inline void publish(Lane *lane, const Pending *record) {
         memcpy(at + sizeof *header, record->body, header->body_size);
     if (header->tail_size)
         memcpy(at + sizeof *header + header->body_size, record->tail, header->tail_size);
-    lane->used += (uint32_t)layout_record_size(header);
+    size_t size = layout_record_size(header);
+    lane->used += (uint32_t)size;
     atomic_store_explicit(&lane->chunk->state, lane->used, memory_order_release);
-    fetch_ahead((char *)lane->chunk + lane->used, AHEAD);
+    fetch_ahead(at + AHEAD, MIN(size, AHEAD));
 }
 
 static inline void append_locked(Lane *lane, const Pending *record) {

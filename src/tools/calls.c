@@ -98,10 +98,13 @@ static void define(CallSite *site) {
     else if (strstr(name, "Synchronize") || starts_with(name, "clFinish") ||
              starts_with(name, "clWait"))
         site->manner = CALL_WAITS;
+    else if (starts_with(name, "cuLaunchKernel") || starts_with(name, "clEnqueueNDRange"))
+        site->manner = CALL_LAUNCHES;
     site->id = model_string(name);
 }
 
-static void record_entry(const TracedCall *call) {
+static void record_entry(TracedCall *call) {
+    call->entry = ENTRY_WRITTEN;
     thread.entered = clock_ns();
     RecordCall record = {thread.entered, calls_thread(), call->site->id};
     model_record(RECORD_CALL, &record, sizeof record,
@@ -114,8 +117,22 @@ void calls_enter(TracedCall *call, CallSite *site) {
     call->site = site;
     call->outer = thread.call;
     thread.call = call;
-    if (site->manner != CALL_SILENT && site->manner != CALL_POLLS)
+    call->entry = ENTRY_DUE;
+    if (site->manner == CALL_PLAIN || site->manner == CALL_WAITS)
         record_entry(call);
+}
+
+void calls_launch(RecordTraced *launch, bool is_plain) {
+    TracedCall *call = thread.call;
+    if (call && call->entry == ENTRY_DUE && is_plain) {
+        call->entry = ENTRY_IN_LAUNCH;
+        launch->prototype = call->site->id;
+        thread.entered = clock_ns();
+    } else if (call && call->entry == ENTRY_DUE) {
+        record_entry(call);
+    }
+    launch->time = thread.entered;
+    launch->thread = calls_thread();
 }
 
 void calls_leave(TracedCall *call, int status, const char *failure, uint64_t value) {
@@ -127,10 +144,14 @@ void calls_leave(TracedCall *call, int status, const char *failure, uint64_t val
                       : 0;
     if (call->site->manner == CALL_SILENT || (thread.poll && thread.poll == earlier))
         return;
-    if (thread.poll)
+    if (call->entry == ENTRY_DUE)
         record_entry(call);
-    RecordReturn record = {clock_ns(),     value,  calls_thread(),
-                           call->site->id, status, failure ? model_string(failure) : 0};
+    RecordReturn record = {call->entry == ENTRY_IN_LAUNCH ? 0 : clock_ns(),
+                           value,
+                           calls_thread(),
+                           call->site->id,
+                           status,
+                           failure ? model_string(failure) : 0};
     model_record(RECORD_RETURN, &record, sizeof record, (Span){0});
 }
 

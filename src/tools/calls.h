@@ -12,19 +12,23 @@ enum { MOST_CALL_ARGUMENTS = 16 };
 typedef struct {
     const char *prototype; /* "cuMemFree_v2(CUdeviceptr address)" */
     _Atomic uint32_t id;   /* the rest is set before this */
-    enum { CALL_PLAIN, CALL_SILENT, CALL_POLLS, CALL_WAITS } manner;
+    enum { CALL_PLAIN, CALL_SILENT, CALL_POLLS, CALL_WAITS, CALL_LAUNCHES } manner;
 } CallSite;
 
 /* Lives on its thread's stack. */
 typedef struct TracedCall {
     CallSite *site;
     struct TracedCall *outer; /* whose callback made this call */
+    enum { ENTRY_DUE, ENTRY_WRITTEN, ENTRY_IN_LAUNCH } entry;
     size_t count;
     uint64_t words[MOST_CALL_ARGUMENTS];
 } TracedCall;
 
 /* Records the call with its `count` words; one that polls, only if its answer is news. */
 void calls_enter(TracedCall *call, CallSite *site);
+/* Gives a launch its time and thread. Its record then stands for the call's entry, which halves
+ * what is written, unless `is_plain` is false since other records come first. */
+void calls_launch(RecordTraced *launch, bool is_plain);
 /* `failure` names the status, and is NULL for success. */
 void calls_leave(TracedCall *call, int status, const char *failure, uint64_t value);
 /* The call that this thread is in, or NULL. */

@@ -183,9 +183,10 @@ void trace_begin(TraceLaunch *launch) {
     launch->is_selected = model_launch_select(&launch->launch);
     launch->earlier = launch->is_selected ? kernel->launches++ : 0;
     uint64_t number = kernel->folder ? capture_count(kernel->folder) : 0;
-    launch->is_watched = may_look(launch) && launch->inspector->wait(launch->front);
+    bool is_wanted = may_look(launch);
+    calls_launch(record, !is_wanted);
+    launch->is_watched = is_wanted && launch->inspector->wait(launch->front);
     record->index = launch->launch.index;
-    record->thread = calls_thread();
     record->signature = kernel->signature;
     record->stack = launch->launch.stack = stack_for(launch);
     record->flags |= launch->is_selected ? 0 : TRACED_LEFT_OUT;

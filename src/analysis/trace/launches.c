@@ -166,6 +166,10 @@ void launches_end(Process *process, Thread *thread) {
 }
 
 void trace_launch(Process *process, const Record *record) {
+    const RecordTraced *traced = &record->traced;
+    if (traced->prototype)
+        trace_enter(process, &(RecordCall){traced->time, traced->thread, traced->prototype}, NULL,
+                    0);
     Thread *thread = trace_thread(process, record->traced.thread);
     if (!thread)
         return;

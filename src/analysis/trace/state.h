@@ -48,6 +48,7 @@ uint32_t trace_stream(Process *process, uint64_t handle);
 /* Keeps some bytes for as long as the thread's call lasts, and returns their place. */
 size_t trace_keep_values(Thread *thread, const void *bytes, size_t size);
 /* Tells of effects, and of the call if there is one. */
+void trace_enter(Process *process, const RecordCall *entry, const uint64_t *words, size_t count);
 void trace_tell_call(Process *process, Thread *thread);
 #define TRACE_TELL(process, event, thread)                                                         \
     VEC_EACH (each, &(process)->analysis->listeners)                                               \

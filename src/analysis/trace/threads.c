@@ -84,29 +84,33 @@ static void resolve_word(Process *process, const Thread *thread, WordKind kind, 
     word->value = trace_stream(process, word->value);
 }
 
-void trace_call(Process *process, const Record *record) {
-    Thread *thread = trace_thread(process, record->call.thread);
-    const Prototype *prototype = thread ? prototypes_get(process, record->call.prototype) : NULL;
+void trace_enter(Process *process, const RecordCall *entry, const uint64_t *words, size_t count) {
+    Thread *thread = trace_thread(process, entry->thread);
+    const Prototype *prototype = thread ? prototypes_get(process, entry->prototype) : NULL;
     if (!prototype)
         return;
     launches_end(process, thread);
     tell_unfinished(process, thread); /* whose callback makes this call */
     TracedCallEvent *call = &thread->call;
     call->prototype = prototype;
-    call->count = MIN(prototype->count, record->tail_size / sizeof(uint64_t));
+    call->count = MIN(prototype->count, count);
     call->is_resumed = call->has_returned = call->is_launch = false;
     call->failure = NULL;
     thread->polls = 0;
     thread->launch.views.count = 0;
     text_clear(&thread->values);
     for (size_t i = 0; i < call->count; i++) {
-        call->words[i] = (Word){.value = ((const uint64_t *)record->tail)[i]};
+        call->words[i] = (Word){.value = words[i]};
         if (prototype->words[i].kind >= WORD_ADDRESS)
             resolve_word(process, thread, prototype->words[i].kind, &call->words[i]);
     }
     prototype->total->count++;
     if (prototype->blinds)
         process->trace->blind_until = process->trace->buffer_count;
+}
+
+void trace_call(Process *process, const Record *record) {
+    trace_enter(process, &record->call, record->tail, record->tail_size / sizeof(uint64_t));
 }
 
 void trace_return(Process *process, const Record *record) {

@@ -55,7 +55,10 @@ static void put_place(Text *out, BufferPlace place) {
 }
 
 static void put_handle(Text *out, uint64_t value) {
-    text_printf(out, value ? "0x%" PRIx64 : "NULL", value);
+    if (value)
+        text_put_hex(out, value);
+    else
+        text_puts(out, "NULL");
 }
 
 /* Many values go in rows below, each after the index of its first. */
