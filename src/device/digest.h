@@ -119,8 +119,8 @@ DIGEST_FUNCTION void digest_widen(DigestPart *part, double value) {
     part->most = value > part->most ? value : part->most;
 }
 
-/* The extremes of narrow elements, by their bits, which compare faster than doubles do. The least
- * and the most value are among these three. */
+/* The extremes of the elements' top 32 bits, which compare faster than doubles do. The least and
+ * the most value are among these three, and so is an infinity or a NaN if there is any. */
 typedef struct {
     unsigned least, most;
     int most_signed;
@@ -134,28 +134,21 @@ DIGEST_FUNCTION void digest_finite(DigestPart *part, DigestExtremes *extremes, u
     part->sum += value;
     part->projection += weight * value;
     part->squares += value * value;
-    if (format == DIGEST_DOUBLE) {
+    if (format == DIGEST_DOUBLE)
         digest_widen(part, value);
-        return;
-    }
     extremes->least = top < extremes->least ? top : extremes->least;
     extremes->most = top > extremes->most ? top : extremes->most;
     extremes->most_signed = (int)top > extremes->most_signed ? (int)top : extremes->most_signed;
 }
 
-/* An exponent of all ones carries into its sign's place. */
-DIGEST_FUNCTION int digest_is_finite(unsigned long word, unsigned format) {
-    unsigned width = digest_width(format), exponent_bits = digest_exponent_bits(format);
-    unsigned signs = width == 16 ? 0x80008000U : 0x80000000U, ones = signs >> exponent_bits;
-    unsigned high = ((unsigned)(word >> 32) & (signs - ones)) + ones;
-    unsigned low = width == 64 ? 0 : ((unsigned)word & (signs - ones)) + ones;
-    return !((high | low) & signs);
+DIGEST_FUNCTION int digest_is_finite(unsigned top, unsigned format) {
+    return top << 1 < ~0U << (32 - digest_exponent_bits(format));
 }
 
-/* Takes the first `bits` of a word. With `is_finite`, no element is tested. */
+/* Takes the first `bits` of a word. With `is_hopeful`, every element is taken for finite. */
 DIGEST_FUNCTION void digest_word(DigestPart *part, DigestExtremes *extremes, const DigestJob *job,
                                  unsigned format, unsigned long word, unsigned long index,
-                                 unsigned bits, int is_finite) {
+                                 unsigned bits, int is_hopeful) {
     unsigned long key = digest_key(index);
     part->hash += digest_term(word, key);
     if (format == DIGEST_POINTERS)
@@ -165,11 +158,10 @@ DIGEST_FUNCTION void digest_word(DigestPart *part, DigestExtremes *extremes, con
         return;
     unsigned width = digest_width(format), random = (unsigned)(key >> 32);
     random = (random ^ random >> 15) * 0x2c1b3c6dU;
-    random ^= random >> 13;
     for (unsigned at = 0; at + width <= bits; at += width) {
         unsigned long element = word >> at << (64 - width);
         random *= 0x297a2d39U;
-        if (is_finite || digest_is_finite(element, format))
+        if (is_hopeful || digest_is_finite((unsigned)(element >> 32), format))
             digest_finite(part, extremes, element, format, random);
         else
             digest_special(part, index * 8 + at / 8,
@@ -195,27 +187,23 @@ DIGEST_FUNCTION unsigned digest_unpadded(unsigned format, unsigned long index) {
 }
 
 /* `bytes` is where the word `origin` lies. Several loads are under way at once where they can be.
- */
-DIGEST_FUNCTION void digest_words_as(DigestPart *part, const DigestJob *job, unsigned format,
-                                     DIGEST_MEMORY const unsigned char *bytes, unsigned long origin,
-                                     unsigned long index, unsigned long end, unsigned long stride) {
+ * Returns 0 if the hope was in vain, and `part` is then of no use. */
+DIGEST_FUNCTION int digest_words_as(DigestPart *part, const DigestJob *job, unsigned format,
+                                    DIGEST_MEMORY const unsigned char *bytes, unsigned long origin,
+                                    unsigned long index, unsigned long end, unsigned long stride,
+                                    int is_hopeful) {
     DigestExtremes extremes = {~0U, 0, -0x7fffffff - 1};
     unsigned long whole = job->size / 8 < end ? job->size / 8 : end;
+    *part = digest_empty();
     if ((unsigned long)bytes % 8 == 0 && !job->padded) {
         DIGEST_MEMORY const unsigned long *words = (DIGEST_MEMORY const unsigned long *)bytes;
         for (; index + (DIGEST_UNROLL - 1) * stride < whole; index += DIGEST_UNROLL * stride) {
             unsigned long some[DIGEST_UNROLL];
-            int are_finite = 1;
-            for (unsigned i = 0; i < DIGEST_UNROLL; i++) {
+            for (unsigned i = 0; i < DIGEST_UNROLL; i++)
                 some[i] = words[index - origin + i * stride];
-                are_finite &= format < DIGEST_HALF || digest_is_finite(some[i], format);
-            }
-            if (are_finite)
-                for (unsigned i = 0; i < DIGEST_UNROLL; i++)
-                    digest_word(part, &extremes, job, format, some[i], index + i * stride, 64, 1);
-            else
-                for (unsigned i = 0; i < DIGEST_UNROLL; i++)
-                    digest_word(part, &extremes, job, format, some[i], index + i * stride, 64, 0);
+            for (unsigned i = 0; i < DIGEST_UNROLL; i++)
+                digest_word(part, &extremes, job, format, some[i], index + i * stride, 64,
+                            is_hopeful);
         }
     }
     for (; index < end; index += stride) {
@@ -225,13 +213,16 @@ DIGEST_FUNCTION void digest_words_as(DigestPart *part, const DigestJob *job, uns
         bits = left < bits / 8 ? (unsigned)left * 8 : bits;
         if (bits)
             digest_word(part, &extremes, job, format, word << (64 - bits) >> (64 - bits), index,
-                        bits, 0);
+                        bits, is_hopeful);
     }
-    if (extremes.least > extremes.most)
-        return;
-    digest_widen(part, digest_value((unsigned long)extremes.least << 32, format));
-    digest_widen(part, digest_value((unsigned long)extremes.most << 32, format));
-    digest_widen(part, digest_value((unsigned long)(unsigned)extremes.most_signed << 32, format));
+    unsigned tops[] = {extremes.least, extremes.most, (unsigned)extremes.most_signed};
+    for (int i = 0; i < 3 && extremes.least <= extremes.most; i++) {
+        if (!digest_is_finite(tops[i], format))
+            return 0;
+        if (format != DIGEST_DOUBLE)
+            digest_widen(part, digest_value((unsigned long)tops[i] << 32, format));
+    }
+    return 1;
 }
 
 /* Takes every `stride`th word from `index` up to `end`. Each format gets code of its own. */
@@ -241,8 +232,9 @@ DIGEST_FUNCTION DigestPart digest_words(const DigestJob *job,
                                         unsigned long end, unsigned long stride) {
     DigestPart part = digest_empty();
 #define DIGEST_CASE(each)                                                                          \
-    if (job->format == (each))                                                                     \
-    digest_words_as(&part, job, each, bytes, origin, index, end, stride)
+    if (job->format == (each) &&                                                                   \
+        !digest_words_as(&part, job, each, bytes, origin, index, end, stride, 1))                  \
+    digest_words_as(&part, job, each, bytes, origin, index, end, stride, 0)
     DIGEST_CASE(DIGEST_BITS);
     DIGEST_CASE(DIGEST_POINTERS);
     DIGEST_CASE(DIGEST_HALF);
