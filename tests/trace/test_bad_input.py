@@ -4,6 +4,8 @@ import json
 import random
 import shutil
 import struct
+import tarfile
+from pathlib import Path
 
 import pytest
 from trace_runs import FAILED, PAIR, SCALE
@@ -158,3 +160,21 @@ def test_a_check_does_not_replace_a_trace_and_the_two_do_not_merge(pocl):
     pocl.trace(PAIR, "-o rec", verb="check", status=FAILED)
     pocl.trace(PAIR, "-o other", verb="check")
     assert "only one is a trace" in pocl.verb("report", "rec", "other").stderr
+
+
+def test_a_stored_trace_and_capture_of_format_1_still_open(pocl):
+    with tarfile.open(Path(__file__).parent / "format-1.tar.gz") as archive:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            (pocl.folder / member.name).parent.mkdir(parents=True, exist_ok=True)
+            (pocl.folder / member.name).write_bytes(archive.extractfile(member).read())
+    stored = pocl.verb("report", "trace")
+    assert (stored.status, stored.json["data_lost"]) == (0, False)
+    assert stored.arguments()["out"]["after"][:3] == [0, 2, 4]
+    # The same run today has the same hashes, and projections that show no distance.
+    pocl.record("today", PAIR + SCALE)
+    same = pocl.verb("diff", "trace", "today")
+    assert (same.status, same.json["buffers_compared"]) == (0, 2)
+    pocl.record("near", PAIR + SCALE.replace("f:2", "f:2.000001"))
+    assert pocl.verb("diff", "trace", "near", "--tolerance", "1e-5").status == 0
+    [case] = pocl.verb("replay", "capture", "--device", "Portable").json["cases"]
+    assert case["result"] == "same"
