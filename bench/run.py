@@ -41,9 +41,11 @@ HEAP_PATTERNS = {
     "kept": "small blocks, freed by a second kernel",
     "large": "large blocks, freed by a second kernel",
 }
-TURNS = {PLAIN: 30, GPUVET: 30, TRACE: 30, PEER: 2}
-PROCESSES = {PLAIN: 5, GPUVET: 5, TRACE: 5, PEER: 1}
+# For each tool, its processes and its turns. A trace's cost is small, and needs more of both.
+CHECKED_STEPS = {PLAIN: (5, 30), GPUVET: (5, 30), PEER: (1, 2)}
+TRACED_STEPS = {PLAIN: (8, 80), TRACE: (8, 80)}
 WARM_UP_STEPS, STEPS_PER_TURN = 5, 10
+Plan = dict[str, tuple[int, int]]
 Ask = Callable[[str], list[str]]
 PARTS = [
     "report",
@@ -56,6 +58,7 @@ PARTS = [
     "buffers",
     "sweep",
     "pytorch",
+    "traced-pytorch",
 ]
 
 
@@ -110,15 +113,15 @@ def bench_heap(bench: Bench) -> None:
         compare_times(f"The device heap on {bench.device}: {title}", runs)
 
 
-def take_turns(asks: dict[str, list[Ask]], kind: str) -> dict[str, list[list[str]]]:
+def take_turns(asks: dict[str, list[Ask]], plan: Plan, kind: str) -> dict[str, list[list[str]]]:
     """Each tool's answer for each turn. Its processes differ in speed, so they take turns too."""
     for ask in itertools.chain(*asks.values()):
         ask(f"{kind} {WARM_UP_STEPS}")
     answers: dict[str, list[list[str]]] = {tool: [] for tool in asks}
-    for turn in range(TURNS[PLAIN]):
+    for turn in range(plan[PLAIN][1]):
         for tool in list(asks)[:: -1 if turn % 2 else 1]:
-            if turn < TURNS[tool]:
-                answers[tool].append(asks[tool][turn % PROCESSES[tool]](f"{kind} {STEPS_PER_TURN}"))
+            if turn < plan[tool][1]:
+                answers[tool].append(asks[tool][turn % plan[tool][0]](f"{kind} {STEPS_PER_TURN}"))
     return answers
 
 
@@ -127,21 +130,21 @@ def compare_turns(turns: list[list[str]], plain: list[list[str]]) -> list[str]:
     ratios = [float(own[0]) / float(base[0]) for own, base in zip(turns, plain, strict=False)]
     low, middle, high = statistics.quantiles(ratios, method="inclusive")
     took = statistics.median(float(turn[0]) for turn in turns)
-    return [f"{took:.1f}", f"{middle:.2f}", f"{low:.2f} to {high:.2f}"]
+    return [f"{took:.1f}", f"{middle:.3f}", f"{low:.2f} to {high:.2f}"]
 
 
-def bench_pytorch(bench: Bench) -> None:
+def bench_steps(bench: Bench, plan: Plan, attention: list[str]) -> None:
     """Wall time of a training step. A host's speed drifts, so the runs take short turns."""
     try:
         with contextlib.ExitStack() as stack:
             asks = {
                 tool: [
                     stack.enter_context(bench.talk(tool, "transformer.py"))
-                    for _ in range(PROCESSES[tool])
+                    for _ in range(plan[tool][0])
                 ]
-                for tool in bench.among(TURNS)
+                for tool in bench.among(plan)
             }
-            kinds = {kind: take_turns(asks, kind) for kind in ("fused", "unfused")}
+            kinds = {kind: take_turns(asks, plan, kind) for kind in attention}
     except NoGpuError as error:
         print(f"bench: PyTorch is left out: {error}", file=sys.stderr)
         return
@@ -156,9 +159,17 @@ def bench_pytorch(bench: Bench) -> None:
     )
     # Fused attention adds in any order, so its losses differ from run to run.
     losses = {tool: [loss for _, loss in turns] for tool, turns in kinds["unfused"].items()}
-    for tool in bench.among([GPUVET, TRACE]):
+    for tool in losses.keys() - {PEER}:
         if losses[tool] != losses[PLAIN]:
             raise BenchError(f"the losses under {tool} differ from a plain run's")
+
+
+def bench_pytorch(bench: Bench) -> None:
+    bench_steps(bench, CHECKED_STEPS, ["fused", "unfused"])
+
+
+def bench_traced_pytorch(bench: Bench) -> None:
+    bench_steps(bench, TRACED_STEPS, ["unfused"])
 
 
 def bench_buffers(bench: Bench) -> None:
@@ -278,6 +289,7 @@ def main() -> int:
         ("buffers" in options.only, lambda: bench_buffers(bench)),
         ("sweep" in options.only, lambda: bench_sweep(bench)),
         ("pytorch" in options.only, lambda: bench_pytorch(bench)),
+        ("traced-pytorch" in options.only, lambda: bench_traced_pytorch(bench)),
     ]
     status = 0
     for wanted, step in steps:
