@@ -26,12 +26,16 @@ build            libbz2-dev          has_header bzlib.h
 build            opencl-c-headers    has_header CL/cl_layer.h
 demo,test,bench  ocl-icd-opencl-dev  has_library libOpenCL.so
 demo,test        pocl-opencl-icd     has_pocl
+demo,test,bench  clang-15            has_llvm clang-15
+demo,test,bench  llvm-15-dev         has_llvm_headers
 demo,test        g++                 has_command c++
 test             libcmocka-dev       has_header cmocka.h
 test,lint,bench  python3             has_command python3
 wanted           python3-venv        has_venv
 wanted           python3-pyopencl    python_with pyopencl
 wanted           clpeak              has_command clpeak
+wanted           ffmpeg              has_command ffmpeg
+wanted           llvm-spirv-15       has_command llvm-spirv-15
 wanted           clblast-tests       has_command clblast_test_xaxpy
 wanted           openmpi-bin         has_command mpirun
 wanted           gdb                 has_command gdb
@@ -45,6 +49,9 @@ has_header() { echo "#include <$1>" | cc -E -; }
 has_library() { [ -e "$(cc -print-file-name="$1")" ]; }
 has_pocl() { grep -i pocl /etc/OpenCL/vendors/*.icd || has_nvidia_opencl; }
 has_nvidia_opencl() { [ -e /dev/nvidiactl ] && grep -i nvidia /etc/OpenCL/vendors/*.icd; }
+# NVIDIA's platform needs no LLVM.
+has_llvm() { has_command "$1" || has_nvidia_opencl; }
+has_llvm_headers() { [ -e "$(llvm-config-15 --includedir)/llvm-c/Core.h" ] || has_nvidia_opencl; }
 has_venv() { has_python_tools || "$(system_python)" -c 'import ensurepip'; }
 has_python_tools() {
     cmp -s scripts/requirements.txt "$VENV/requirements.txt" && "$VENV/bin/python" -c 'import pytest'

@@ -3,7 +3,15 @@
 #ifndef GPUVET_ABI_H
 #define GPUVET_ABI_H
 
+#ifdef __OPENCL_C_VERSION__
+typedef uchar uint8_t;
+typedef ushort uint16_t;
+typedef int int32_t;
+typedef uint uint32_t;
+typedef ulong uint64_t;
+#else
 #include <stdint.h>
+#endif
 
 /* [lo, hi), in generic addresses. With lo == hi the origin is unknown or dead, and lo is the
  * pointer itself. */
@@ -149,9 +157,12 @@ typedef struct {
     uint64_t count;
     uint64_t site, stamp, address;
     GvBounds bounds;
-    uint64_t buffer; /* its id, or for a heap block the site of its malloc; or 0 */
+    uint64_t buffer; /* its id, or for a heap block the site of its malloc, or in OpenCL an origin's
+                        number; or 0 */
     uint32_t fault, space, flags;
     uint32_t block[3], thread[3];
+    uint32_t extent[3]; /* in OpenCL: the sizes of the group */
+    uint32_t size;      /* of the access, if the site does not tell it */
 } GvReport;
 
 /* The guard's kernel gives one block of threads to each task of a job. */
@@ -293,5 +304,58 @@ typedef struct {
 /* The deep level's patches get one word: the salt, the state's address, and in that address's low
  * bits, which are zero, those of the launch's index. */
 #define GV_DEEP_INDEX_MASK 0x1fffffULL
+
+/* In OpenCL an origin is a number and a GvSpace. A kernel's arguments count from 1. */
+#define GV_ORIGIN(number, space) ((number) << 3 | (space))
+#define GV_ORIGIN_NUMBER(origin) ((origin) >> 3)
+#define GV_ORIGIN_SPACE(origin) ((origin)&7)
+#define GV_ANY_SPACE 7U
+#define GV_ORIGIN_NULL 0U
+#define GV_ORIGIN_UNKNOWN GV_ANY_SPACE
+#define GV_LIVE_BLOCK 0xfffeU /* of SVM, which the host knows by its address */
+#define GV_FREED_BLOCK 0xffffU
+#define GV_FIRST_VARIABLE 0x10000U
+
+/* Something that a pointer of unknown origin may point into. */
+typedef struct {
+    uint64_t lo, size;
+    uint64_t near; /* within this many bytes of it lies nothing else */
+    uint64_t origin;
+} GvListed;
+#define GV_NEAR_BUFFER 4096U
+#define GV_NEAR_ARRAY 4096U
+
+/* In OpenCL's PTX a slot holds its bounds less its pointer, and GvHidden.link the address of the
+ * table of SVM blocks. With this bit in the stamp, a GvList follows the kernel's GvFrame. */
+#define GV_STAMP_LISTED GV_STAMP_UNORDERED
+typedef struct {
+    uint64_t table, count;
+    GvListed listed[GV_MOST_SLOTS]; /* the frame ends after the first `count` */
+} GvList;
+/* Constant memory has no generic addresses there, so this is added to make some up. */
+#define GV_CONSTANT_WINDOW (1ULL << 48)
+
+/* The hidden parameters of a kernel in SPIR: a head, and then the bounds of each pointer. */
+typedef struct {
+    uint64_t channel; /* GvSpirChannel * */
+    uint64_t launch, table, unused;
+} GvSpirHead;
+
+typedef struct {
+    uint64_t offset, size, near, unused;
+} GvSpirBounds;
+
+typedef struct {
+    GvChannel channel;
+    uint32_t keys[GV_REPORTS];
+    uint32_t ended_launch; /* the latest in which a work-item was ended */
+} GvSpirChannel;
+
+/* In SPIR a site word has these in place of a size and an alignment. */
+#define GV_SPIR_GROUP 1U   /* a whole group makes the access together */
+#define GV_SPIR_MAY_END 2U /* the work-item can end there */
+#define GV_SPIR_SPACE_SHIFT 2
+/* The bits of two answers together are the graver one. */
+enum GvSpirAnswer { GV_SPIR_CARRY_OUT = 0, GV_SPIR_SKIP = 1, GV_SPIR_END = 3 };
 
 #endif

@@ -71,7 +71,7 @@ static void publish(Analysis *analysis, Finding *finding, const Finding *draft) 
         store_check(analysis, vec_push(&analysis->suppressed, finding));
         return;
     }
-    if (finding->file)
+    if (finding->file && !finding->source)
         finding->source = store_adopt(analysis, source_line(finding->file, finding->line));
     store_check(analysis, vec_push(&analysis->result.findings, finding));
 }
@@ -108,7 +108,8 @@ static void complete(Process *process, Finding *draft, const KernelInfo *kernel,
 
 /* Reports from one place may come from several stacks, of which an entry matches only some. So each
  * is judged before it is merged. */
-static Finding *merge(Process *process, const RecordFinding *report) {
+static Finding *merge(Process *process, const Record *record) {
+    const RecordFinding *report = &record->finding;
     Analysis *analysis = process->analysis;
     const KernelInfo *kernel = map_get(&process->kernels, report->kernel);
     Finding draft = {
@@ -134,6 +135,8 @@ static Finding *merge(Process *process, const RecordFinding *report) {
     finding = map_get(&analysis->findings, STORE_KEY(same));
     if (!finding) {
         finding = store_entry(analysis, &analysis->findings, STORE_KEY(same), sizeof *finding);
+        if (record->tail_size && draft.file)
+            draft.source = store_adopt(analysis, source_first_line(record->tail));
         publish(analysis, finding, &draft);
     }
     store_check(analysis, finding && map_put(&analysis->judged, STORE_KEY(seen), finding));
@@ -145,7 +148,7 @@ void findings_add(Process *process, const Record *record) {
         leaks_add_recorded(process, &record->finding);
         return;
     }
-    Report report = {merge(process, &record->finding), MAX(record->finding.count, 1)};
+    Report report = {merge(process, record), MAX(record->finding.count, 1)};
     if (!report.finding)
         return;
     report.finding->count += report.count;

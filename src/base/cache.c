@@ -2,6 +2,7 @@
 #include "base/cache.h"
 
 #include "base/file.h"
+#include "base/loader.h"
 #include "base/map.h"
 #include "base/vec.h"
 
@@ -35,6 +36,22 @@ bool cache_folder(char path[PATH_MAX], Error *error) {
 void cache_key_add(CacheKey *key, const void *data, size_t size) {
     for (size_t i = 0; i < COUNT_OF(key->words); i++)
         key->words[i] = hash_bytes(data, size, key->words[i] + i);
+}
+
+void cache_key_add_file(CacheKey *key, const char *path) {
+    struct stat file = {0};
+    stat(path, &file);
+    int64_t facts[] = {file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec};
+    cache_key_add(key, facts, sizeof facts);
+}
+
+CacheKey cache_key_new(const char *kind) {
+    CacheKey key = {0};
+    char path[PATH_MAX];
+    cache_key_add(&key, kind, strlen(kind));
+    if (loader_own_path(path, NULL))
+        cache_key_add_file(&key, path);
+    return key;
 }
 
 static bool entry_path(const CacheKey *key, char folder[PATH_MAX], char path[PATH_MAX]) {

@@ -15,7 +15,11 @@ typedef struct {
 /* $GPUVET_CACHE_DIR, else $XDG_CACHE_HOME/gpuvet, else ~/.cache/gpuvet; created if missing. */
 bool cache_folder(char path[PATH_MAX], Error *error);
 
-/* Mixes some input into a key, which starts out zeroed. */
+/* For one kind of entry, and for this build of the calling program or library alone. */
+CacheKey cache_key_new(const char *kind);
+/* Mixes a file's size and time into a key. */
+void cache_key_add_file(CacheKey *key, const char *path);
+/* Mixes some input into a key. */
 void cache_key_add(CacheKey *key, const void *data, size_t size);
 /* False, leaving `out` empty, if the entry is missing or damaged. */
 bool cache_get(const CacheKey *key, Text *out);

@@ -58,6 +58,10 @@ static inline Span span_of(const char *string) {
     return (Span){string, strlen(string)};
 }
 
+static inline Span text_span(const Text *text) {
+    return (Span){text->data, text->size};
+}
+
 static inline bool span_is(Span span, const char *string) {
     return span_equal(span, span_of(string));
 }

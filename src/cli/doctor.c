@@ -1,6 +1,8 @@
 /* gpuvet doctor: says what works on this machine, and how to mend the rest. */
 #include "base/cache.h"
 #include "base/escape.h"
+#include "base/parts.h"
+#include "base/pipe.h"
 #include "base/sanitizer_path.h"
 #include "cli/inject.h"
 #include "cli/output.h"
@@ -43,6 +45,30 @@ static void probe_build(Diagnoses *out) {
     else
         diagnose(out, "cuda-support", HEALTH_MISSING,
                  "put the CUDA toolkit's nvcc on PATH, and build gpuvet again", "not built in");
+}
+
+static void probe_spir(Diagnoses *out) {
+    char path[PATH_MAX + 16];
+    Error error;
+    if (!inject_find_agent(path, &error))
+        return;
+    memcpy(strrchr(path, '/') + 1, "gpuvet-spir", sizeof "gpuvet-spir");
+    Text request = {0}, answer = {0};
+    static const char *const parts[] = {"", "", "trial.cl", "kernel void trial(void) {}"};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        parts_add(&request, span_of(parts[i]));
+    if (access(path, X_OK))
+        diagnose(out, "opencl-inline", HEALTH_MISSING,
+                 "install clang-15 and llvm-15-dev, and build gpuvet again",
+                 "built without LLVM, so only for NVIDIA's platform");
+    else if (!pipe_through((char *[]){path, "compile", NULL}, environ, text_span(&request), &answer,
+                           &error))
+        diagnose(out, "opencl-inline", HEALTH_MISSING,
+                 "install clang-15, or set GPUVET_CLANG to it", "%s", error.text);
+    else
+        diagnose(out, "opencl-inline", HEALTH_OK, "", "%s", path);
+    text_free(&request);
+    text_free(&answer);
 }
 
 static void probe_deep(Diagnoses *out) {
@@ -133,6 +159,7 @@ static int run(char **words) {
     probe_apart(probe_cuda, "cuda-driver", &found);
     probe_apart(probe_deep, "deep-level", &found);
     probe_apart(probe_opencl, "opencl-loader", &found);
+    probe_spir(&found);
     probe_cache(&found);
 
     Text text = {0};

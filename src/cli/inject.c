@@ -84,6 +84,9 @@ bool inject_pool_hooks(Error *error) {
     /* NVTX takes one tool, and the user's goes first. */
     if (setenv("NVTX_INJECTION64_PATH", folder, 0) != 0)
         return error_set(error, "cannot set NVTX_INJECTION64_PATH: %s", strerror(errno));
+    /* A binary from pyopencl's cache has no source to check. */
+    if (setenv("PYOPENCL_NO_CACHE", "1", 0) != 0)
+        return error_set(error, "cannot set PYOPENCL_NO_CACHE: %s", strerror(errno));
     drop_last_part(folder);
     snprintf(hook, sizeof hook, "%s/python", folder);
     return add_to_list("PYTHONPATH", hook, AT_FRONT, error);

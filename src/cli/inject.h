@@ -13,8 +13,8 @@ bool inject_loadable_agent(char path[PATH_MAX], Error *error);
 /* Changes this process's environment, so that programs started in it load the agent with these
  * settings. The user's own preloads and layers stay. */
 bool inject_agent(const Settings *wanted, Error *error);
-/* Likewise, for seeing inside pools: Python adjusts the frameworks that it imports, and NVTX finds
- * the agent. */
+/* Likewise, for seeing inside pools: Python adjusts the frameworks that it imports, NVTX finds
+ * the agent, and pyopencl builds from source. */
 bool inject_pool_hooks(Error *error);
 
 #endif

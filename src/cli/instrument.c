@@ -37,11 +37,13 @@ static bool rewrite(const char *path, unsigned arch, Manifest *manifest, Error *
     }
     Image image = {0};
     Error cause;
-    bool done =
-        image_open(file.data, file.size, arch, false, &image, &cause) &&
-        (image.ptx.size || error_set(&cause, "%s", image.why_no_ptx)) &&
-        bounds_rewrite((Span){image.ptx.data, image.ptx.size},
-                       &(BoundsOptions){registers_in_cubin, &image.cubin}, manifest, &cause);
+    bool is_opencl =
+        memmem(file.data, file.size, "texmode_independent", strlen("texmode_independent"));
+    bool done = image_open(file.data, file.size, arch, false, &image, &cause) &&
+                (image.ptx.size || error_set(&cause, "%s", image.why_no_ptx)) &&
+                bounds_rewrite((Span){image.ptx.data, image.ptx.size},
+                               &(BoundsOptions){registers_in_cubin, &image.cubin, is_opencl},
+                               manifest, &cause);
     image_free(&image);
     text_free(&file);
     return done || error_set(error, "cannot instrument %s: %s", path, cause.text);
@@ -95,7 +97,7 @@ static bool write_results(const InstrumentOptions *wanted, Manifest *manifest, E
         Text text = {0};
         describe_as_json(manifest, &text);
         output_write(&json, &text);
-        output_write(&ptx, &manifest->ptx);
+        output_write(&ptx, &manifest->code);
     }
     bool closed = output_close(&ptx, error);
     return output_close(&json, error) && closed && opened;

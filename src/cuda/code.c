@@ -3,9 +3,7 @@
 
 #include "ptx/passes/bounds.h"
 
-#include <dlfcn.h>
 #include <stdatomic.h>
-#include <sys/stat.h>
 
 static _Atomic(Code *) all;
 
@@ -69,22 +67,16 @@ static unsigned original_registers(void *data, const char *kernel) {
 static bool run_pass(Original *original, Manifest *out, Error *error) {
     const Text *ptx = &original->image->ptx;
     bool done = bounds_rewrite((Span){ptx->data, ptx->size},
-                               &(BoundsOptions){original_registers, original}, out, error);
+                               &(BoundsOptions){original_registers, .data = original}, out, error);
     if (original->library)
         driver.cuLibraryUnload(original->library);
     return done && (!original->failure || error_set(error, "the driver cannot compile it: %s",
                                                     driver_error_name(original->failure)));
 }
 
-/* Another build of the agent writes other code. */
 static CacheKey key_of(const Original *original, unsigned arch) {
-    Dl_info agent;
-    struct stat file = {0};
-    if (dladdr((const void *)&all, &agent))
-        stat(agent.dli_fname, &file);
-    int64_t facts[] = {file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec, arch,
-                       driver_version()};
-    CacheKey key = {0};
+    int64_t facts[] = {arch, driver_version()};
+    CacheKey key = cache_key_new("CUDA PTX");
     cache_key_add(&key, facts, sizeof facts);
     cache_key_add(&key, original->shaping.options, sizeof original->shaping.options);
     cache_key_add(&key, (const void *)original->shaping.values, sizeof original->shaping.values);
@@ -94,20 +86,12 @@ static CacheKey key_of(const Original *original, unsigned arch) {
 }
 
 static bool obtain(Original *original, Code *code, Error *error) {
-    Text saved = {0};
-    bool done = cache_get(&code->key, &saved) &&
-                manifest_load(&code->manifest, (Span){saved.data, saved.size});
-    text_free(&saved);
-    if (done)
+    if (manifest_recall(&code->manifest, &code->key))
         return true;
-    manifest_free(&code->manifest);
-    done = run_pass(original, &code->manifest, error);
-    if (done)
-        manifest_save(&code->manifest, &saved);
-    if (done && !saved.failed)
-        cache_put(&code->key, saved.data, saved.size);
-    text_free(&saved);
-    return done;
+    if (!run_pass(original, &code->manifest, error))
+        return false;
+    manifest_remember(&code->manifest, &code->key);
+    return true;
 }
 
 const Code *code_rewrite(const Image *image, CUdevice device, unsigned arch, const JitOptions *jit,
@@ -120,8 +104,8 @@ const Code *code_rewrite(const Image *image, CUdevice device, unsigned arch, con
     }
     code->key = key_of(&original, arch);
     bool done = obtain(&original, code, error);
-    *ptx = code->manifest.ptx;
-    code->manifest.ptx = (Text){0};
+    *ptx = code->manifest.code;
+    code->manifest.code = (Text){0};
     Code *same = all;
     while (same && memcmp(&same->key, &code->key, sizeof code->key) != 0)
         same = same->next;
@@ -143,12 +127,4 @@ const Code *code_tagged(uint32_t tag, const Code *likely) {
     while (code && code->manifest.facts.tag != tag)
         code = code->next;
     return code;
-}
-
-const ManifestKernel *code_kernel(const Code *code, const char *name) {
-    VEC_EACH (kernel, &code->manifest.kernels) {
-        if (strcmp(manifest_string(&code->manifest, kernel->name), name) == 0)
-            return kernel;
-    }
-    return NULL;
 }

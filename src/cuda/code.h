@@ -5,7 +5,7 @@
 #include "base/cache.h"
 #include "cuda/driver.h"
 #include "image/image.h"
-#include "ptx/passes/manifest.h"
+#include "manifest/manifest.h"
 
 typedef struct {
     unsigned count;
@@ -24,7 +24,6 @@ const Code *code_rewrite(const Image *image, CUdevice device, unsigned arch, con
                          Text *ptx, Error *error);
 /* The code whose sites have this tag; `likely` if it does, since tags may collide. */
 const Code *code_tagged(uint32_t tag, const Code *likely);
-const ManifestKernel *code_kernel(const Code *code, const char *name);
 /* Has the driver compile a library for a device; 0 if it cannot. */
 unsigned code_registers(CUlibrary library, const char *kernel, CUdevice device, CUresult *result);
 

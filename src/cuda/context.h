@@ -5,12 +5,9 @@
 
 #include "cuda/driver.h"
 #include "cuda/table.h"
+#include "tools/channel.h"
 
 #include <stdatomic.h>
-
-typedef struct {
-    uint64_t finding, count;
-} Collected;
 
 enum { KEPT_EVENTS = 1024 };
 

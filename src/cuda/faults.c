@@ -21,9 +21,9 @@ static const GvReport *suspect_in(const Context *context) {
     const GvReport *latest = NULL;
     for (const GvReport *report = context->channel->reports;
          report < context->channel->reports + GV_REPORTS; report++)
-        if (report->count && report->fault == GV_FAULT_UNTRACKED && reports_is_sound(report) &&
+        if (report->count && report->fault == GV_FAULT_UNTRACKED && channel_is_sound(report) &&
             !(context->pageable && is_host_memory(report->address)) &&
-            (!latest || reports_launch(report) > reports_launch(latest)))
+            (!latest || channel_launch(report) > channel_launch(latest)))
             latest = report;
     return latest;
 }

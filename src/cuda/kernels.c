@@ -58,7 +58,8 @@ static void ask_for_parameters(void *handle, CudaKernel *kernel) {
         size_t size;
         result = is_function ? driver.cuFuncGetParamInfo(handle, found.count, &offset, &size)
                              : driver.cuKernelGetParamInfo(handle, found.count, &offset, &size);
-        if (!result && !vec_push(&found, (ManifestParameter){(uint32_t)offset, (uint32_t)size}))
+        if (!result &&
+            !vec_push(&found, (ManifestParameter){(uint32_t)offset, .size = (uint32_t)size}))
             result = CUDA_ERROR_OUT_OF_MEMORY;
     }
     if (result == CUDA_ERROR_INVALID_VALUE) {
@@ -78,7 +79,7 @@ static CudaKernel identify(void *handle, const Context *context) {
         driver_step_aside(context && context != context_known(NULL) ? context->handle : NULL);
     const char *name = handle ? name_and_module(handle, &kernel.module) : NULL;
     const Code *code = kernel.module.code;
-    const ManifestKernel *described = code && name ? code_kernel(code, name) : NULL;
+    const ManifestKernel *described = code && name ? manifest_kernel(&code->manifest, name) : NULL;
     if (name && (!described || described->refusal))
         ask_for_parameters(handle, &kernel);
     driver_step_back(aside);

@@ -108,7 +108,7 @@ bool modules_find_library(CUmodule module, const char *kernel, Module *out) {
     size_t cursor = 0;
     for (const MapEntry *slot; (slot = map_next(&entries, &cursor));) {
         const Module *each = &((const Entry *)slot->value)->module;
-        if (each->is_library && each->code && code_kernel(each->code, kernel) &&
+        if (each->is_library && each->code && manifest_kernel(&each->code->manifest, kernel) &&
             !vec_push(&candidates, *each))
             break;
     }

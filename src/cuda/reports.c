@@ -10,8 +10,6 @@
 #include <pthread.h>
 #include <time.h>
 
-enum { POLL_NANOSECONDS = 20000000 };
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* A report, with what the host knows of its launch and its instruction. */
@@ -25,7 +23,7 @@ typedef struct {
 static void find_site(uint64_t word, Scene *scene) {
     scene->code =
         code_tagged(word >> GV_SITE_MODULE_SHIFT & GV_SITE_MODULE_MASK, scene->launch.code);
-    uint64_t index = word >> GV_SITE_INDEX_SHIFT & GV_SITE_INDEX_MASK;
+    uint64_t index = channel_site(word);
     if (scene->code && index < scene->code->manifest.sites.count)
         scene->site = scene->code->manifest.sites.items[index];
 }
@@ -40,7 +38,7 @@ static Kernel *kernel_at(const Scene *scene) {
 
 static Scene scene_of(const GvReport *report) {
     Scene scene = {.report = report};
-    arguments_recall(reports_launch(report), &scene.launch);
+    arguments_recall(channel_launch(report), &scene.launch);
     if (report->flags & (GV_REPORT_DEEP | GV_REPORT_SWEPT))
         return scene;
     find_site(report->site, &scene);
@@ -122,114 +120,48 @@ static void describe_further(const GvReport *report, RecordFinding *finding) {
 void reports_heap_leak(uint64_t site, uint64_t blocks, uint64_t bytes) {
     Scene scene = {0};
     find_site(site, &scene);
-    model_finding(
-        &(RecordFinding){.count = blocks,
-                         .size = bytes,
-                         .kind = FINDING_LEAK,
-                         .space = SPACE_HEAP,
-                         .kernel = model_kernel_id(kernel_at(&scene)),
-                         .buffer_kind = OBJECT_HEAP,
-                         .file = string_of(&scene, scene.site.file),
-                         .line = scene.site.line,
-                         .site = (uint32_t)(site >> GV_SITE_INDEX_SHIFT & GV_SITE_INDEX_MASK) + 1});
+    model_finding(&(RecordFinding){.count = blocks,
+                                   .size = bytes,
+                                   .kind = FINDING_LEAK,
+                                   .space = SPACE_HEAP,
+                                   .kernel = model_kernel_id(kernel_at(&scene)),
+                                   .buffer_kind = OBJECT_HEAP,
+                                   .file = string_of(&scene, scene.site.file),
+                                   .line = scene.site.line,
+                                   .site = channel_site(site) + 1});
 }
 
 RecordFinding reports_finding(const GvReport *report) {
-    static const FindingKind kinds[] = {
-        [GV_FAULT_BOUNDS] = FINDING_OUT_OF_BOUNDS,     [GV_FAULT_MISALIGNED] = FINDING_MISALIGNED,
-        [GV_FAULT_NULL] = FINDING_NULL_ACCESS,         [GV_FAULT_FREED] = FINDING_USE_AFTER_FREE,
-        [GV_FAULT_UNTRACKED] = FINDING_DEVICE_FAULT,   [GV_FAULT_DOUBLE_FREE] = FINDING_DOUBLE_FREE,
-        [GV_FAULT_INVALID_FREE] = FINDING_INVALID_FREE};
-    static const Access accesses[] = {
-        [GV_READ] = ACCESS_READ, [GV_WRITE] = ACCESS_WRITE, [GV_ATOMIC] = ACCESS_ATOMIC};
-    static const Space spaces[] = {[GV_SHARED] = SPACE_SHARED,
-                                   [GV_LOCAL] = SPACE_LOCAL,
-                                   [GV_CONSTANT] = SPACE_CONSTANT,
-                                   [GV_HEAP] = SPACE_HEAP};
     Scene scene = scene_of(report);
-    RecordFinding finding = {
-        .count = report->count,
-        .launch = reports_launch(report),
-        .address = report->address,
-        .size = report->site & GV_SITE_SIZE_MASK,
-        .kind = kinds[report->fault],
-        .access = accesses[report->site >> GV_SITE_ACCESS_SHIFT & 3],
-        .space = spaces[report->space],
-        .flags = FINDING_HAS_THREAD | (report->flags & GV_REPORT_SKIPPED ? FINDING_SKIPPED : 0),
-        .kernel = model_kernel_id(scene.launch.model),
-        .stack = scene.launch.stack,
-        .file = string_of(&scene, scene.site.file),
-        .line = scene.site.line,
-        .site = (uint32_t)(report->site >> GV_SITE_INDEX_SHIFT & GV_SITE_INDEX_MASK) + 1,
-    };
-    memcpy(finding.block, report->block, sizeof finding.block);
-    memcpy(finding.thread, report->thread, sizeof finding.thread);
+    RecordFinding finding = channel_finding(report);
+    finding.kernel = model_kernel_id(scene.launch.model);
+    finding.stack = scene.launch.stack;
+    finding.file = string_of(&scene, scene.site.file);
+    finding.line = scene.site.line;
     describe_buffer(&scene, &finding);
     describe_further(report, &finding);
     return finding;
 }
 
-static void note_untracked(const GvReport *report) {
-    Scene scene = scene_of(report);
-    const char *text = "a kernel uses memory that no allocation call showed, which is not checked";
-    if (scene.site.file)
-        model_note(NOTE_UNCHECKED, 1, "%s, at %s:%u", text,
-                   manifest_string(&scene.code->manifest, scene.site.file), scene.site.line);
-    else
-        model_note(NOTE_UNCHECKED, 1, "%s", text);
-}
-
-/* Unchecked code can write anywhere, and so also into the channel. */
-bool reports_is_sound(const GvReport *report) {
-    return report->fault >= GV_FAULT_BOUNDS && report->fault <= GV_FAULT_INVALID_FREE &&
-           report->space <= GV_HEAP;
-}
-
-static void collect_one(const GvReport *live, Collected *seen) {
-    uint64_t count = __atomic_load_n(&live->count, __ATOMIC_ACQUIRE);
-    if (count <= seen->count)
-        return;
-    GvReport report = *live;
-    report.count = count;
-    if (!reports_is_sound(&report)) {
-        model_note(NOTE_LOSS, 1, "a report from the device was damaged");
-    } else if (report.fault == GV_FAULT_UNTRACKED) {
-        note_untracked(&report);
-    } else if (seen->finding) {
-        model_finding_recount(seen->finding, count);
+static void take_report(void *unused, const GvReport *report, uint64_t *id) {
+    (void)unused;
+    if (report->fault == GV_FAULT_UNTRACKED) {
+        Scene scene = scene_of(report);
+        channel_note_untracked(
+            scene.site.file ? manifest_string(&scene.code->manifest, scene.site.file) : NULL,
+            scene.site.line);
     } else {
-        RecordFinding finding = reports_finding(&report);
-        seen->finding = model_finding(&finding);
+        RecordFinding finding = reports_finding(report);
+        *id = model_finding(&finding);
     }
-    seen->count = count;
-}
-
-static int by_launch(const void *a, const void *b) {
-    const GvReport *first = *(const GvReport *const *)a;
-    const GvReport *second = *(const GvReport *const *)b;
-    if (reports_launch(first) != reports_launch(second))
-        return reports_launch(first) < reports_launch(second) ? -1 : 1;
-    return (first->site > second->site) - (first->site < second->site);
 }
 
 /* Under the lock. */
 static void collect_from(Context *context) {
-    static const GvReport *fresh[GV_REPORTS];
-    GvChannel *channel = context->channel;
-    if (!__atomic_exchange_n(&channel->news, 0, __ATOMIC_SEQ_CST))
+    if (!channel_take_news(context->channel))
         return;
     guard_collect(context);
-    size_t count = 0;
-    for (size_t i = 0; i < GV_REPORTS; i++)
-        if (__atomic_load_n(&channel->reports[i].count, __ATOMIC_ACQUIRE) >
-            context->collected[i].count)
-            fresh[count++] = &channel->reports[i];
-    qsort((void *)fresh, count, sizeof *fresh, by_launch);
-    for (size_t i = 0; i < count; i++)
-        collect_one(fresh[i], &context->collected[fresh[i] - channel->reports]);
-    if (__atomic_exchange_n(&channel->overflowed, 0, __ATOMIC_RELAXED))
-        model_note(NOTE_LOSS, 1,
-                   "faults at more places than the device can tell apart were not reported");
+    channel_collect(context->channel, context->collected, take_report, NULL);
 }
 
 /* A caller that finds another thread at work waits for it, since it may be about to exec or die. */
@@ -255,7 +187,7 @@ void reports_close(Context *context) {
 
 static void *poll_channels(void *unused) {
     for (;;) {
-        nanosleep(&(struct timespec){.tv_nsec = POLL_NANOSECONDS}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = CHANNEL_POLL_NANOSECONDS}, NULL);
         reports_collect();
         for (Context *context = context_first(); context; context = context->next)
             guard_sweep(context);

@@ -13,10 +13,6 @@ void reports_collect(void);
 void reports_close(Context *context);
 void reports_heap_leak(uint64_t site, uint64_t blocks, uint64_t bytes);
 
-static inline uint64_t reports_launch(const GvReport *report) {
-    return report->stamp >> GV_STAMP_INDEX_SHIFT & GV_STAMP_INDEX_MASK;
-}
-bool reports_is_sound(const GvReport *report);
 RecordFinding reports_finding(const GvReport *report);
 
 /* faults.c. True if `result` says that a kernel has ended the context, which for NULL is the

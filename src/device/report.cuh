@@ -82,6 +82,9 @@ __device__ static void describe(volatile GvReport *out, uint64_t stamp, uint64_t
     out->thread[0] = threadIdx.x;
     out->thread[1] = threadIdx.y;
     out->thread[2] = threadIdx.z;
+    out->extent[0] = blockDim.x;
+    out->extent[1] = blockDim.y;
+    out->extent[2] = blockDim.z;
     __threadfence_system();
 }
 

@@ -35,6 +35,8 @@ uint32_t model_stack(void);
 void model_note(NoteKind kind, uint64_t count, const char *format, ...) PRINTF_LIKE(3, 4);
 /* Records a finding; sets and returns its id. A count of 0 is taken as 1. */
 uint64_t model_finding(RecordFinding *finding);
+/* The same, with the text of a source line that is in no file. */
+uint64_t model_finding_with_source(RecordFinding *finding, Span line);
 void model_finding_recount(uint64_t id, uint64_t count);
 /* With --sync, calls gpuvet_finding for each new finding. For the end of the program's own call. */
 void model_break(void);

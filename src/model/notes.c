@@ -87,9 +87,15 @@ void notes_flush(void) {
 }
 
 uint64_t model_finding(RecordFinding *finding) {
+    return model_finding_with_source(finding, (Span){0});
+}
+
+uint64_t model_finding_with_source(RecordFinding *finding, Span line) {
+    enum { LONGEST_LINE = 1024 };
     finding->id = ++finding_count;
     finding->count = MAX(finding->count, 1);
-    names_append(RECORD_FINDING, finding, sizeof *finding);
+    model_record(RECORD_FINDING, finding, sizeof *finding,
+                 (Span){line.data, MIN(line.size, LONGEST_LINE)});
     breaks_add(finding);
     return finding->id;
 }

@@ -2,6 +2,7 @@
 #include "opencl/contexts.h"
 
 #include "opencl/checker.h"
+#include "opencl/inline/flights.h"
 #include "opencl/results.h"
 #include "opencl/trace/tracing.h"
 #include "tools/quarantine.h"
@@ -11,6 +12,7 @@ static void retire(Object *object) {
     ocl_trace_collect();
     ocl_helpers_close((Context *)object);
     ocl_checker_close((Context *)object);
+    ocl_station_close((Context *)object);
 }
 
 static const ObjectType context_type = {
@@ -36,6 +38,14 @@ static int pocl_version(cl_device_id device) {
     return name ? (int)strtol(name + strlen(" pocl "), NULL, 10) : 0;
 }
 
+/* Other platforms drive its GPUs too. */
+static bool is_nvidia(cl_device_id device) {
+    char name[512] = "";
+    ocl.clGetPlatformInfo(DEVICE_INFO(device, CL_DEVICE_PLATFORM, cl_platform_id), CL_PLATFORM_NAME,
+                          sizeof name - 1, name, NULL);
+    return starts_with(name, "NVIDIA");
+}
+
 static void suit_device(Context *context, cl_device_id device) {
     uint64_t alignment = DEVICE_INFO(device, CL_DEVICE_MEM_BASE_ADDR_ALIGN, cl_uint) / 8;
     uint64_t buffer = DEVICE_INFO(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, cl_ulong);
@@ -47,6 +57,7 @@ static void suit_device(Context *context, cl_device_id device) {
     context->largest_group = MIN(context->largest_group, MAX(group, 1));
     context->on_host &= (type & CL_DEVICE_TYPE_CPU) != 0;
     context->system_svm |= (svm & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM) != 0;
+    context->shared_svm &= svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER && svm & CL_DEVICE_SVM_ATOMICS;
 }
 
 void ocl_context_add(cl_context handle) {
@@ -61,7 +72,8 @@ void ocl_context_add(cl_context handle) {
         context->first_device = devices[0];
         context->devices = size / sizeof *devices;
         context->largest_buffer = context->largest_group = SIZE_MAX;
-        context->on_host = true;
+        context->on_host = context->shared_svm = true;
+        context->is_nvidia = is_nvidia(devices[0]);
         context->pocl = pocl_version(devices[0]);
         for (size_t i = 0; i < context->devices; i++)
             suit_device(context, devices[i]);

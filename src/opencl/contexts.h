@@ -7,6 +7,7 @@
 
 typedef struct Checker Checker;
 typedef struct Helper Helper;
+typedef struct Station Station;
 
 typedef struct {
     Object object;
@@ -17,11 +18,16 @@ typedef struct {
     bool on_host;    /* every device is a CPU */
     int pocl;        /* PoCL's major version, or 0 */
     bool system_svm; /* some device can use any host pointer */
+    bool shared_svm; /* every device has fine-grained SVM with atomics */
+    bool is_nvidia;
 
     Checker *checker;
     bool checker_failed;
-    Helper *helpers;         /* a trace's idle ones */
-    atomic_bool is_recorded; /* its device's memory, in a trace */
+    _Atomic(Station *) station;
+    atomic_bool station_failed;
+    _Atomic uint64_t svm_version; /* counts the changes to its SVM blocks */
+    Helper *helpers;              /* a trace's idle ones */
+    atomic_bool is_recorded;      /* its device's memory, in a trace */
     atomic_bool faulted;
     atomic_uint hidden; /* driver objects of the agent's, which a driver may count as references */
     atomic_int argument_info[2]; /* see programs.c */

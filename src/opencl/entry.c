@@ -5,6 +5,7 @@
 #include "agent/front.h"
 #include "base/loader.h"
 #include "opencl/extensions.h"
+#include "opencl/inline/flights.h"
 #include "opencl/results.h"
 #include "opencl/spec.h"
 #include "opencl/trace/tracing.h"
@@ -237,6 +238,7 @@ static void forked(void) {
     ocl_objects_forked();
     ocl_call_forked();
     ocl_results_forked();
+    ocl_stations_forked();
     ocl_trace_forked();
 }
 

@@ -4,6 +4,7 @@
 #include "opencl/buffers.h"
 #include "opencl/events.h"
 #include "opencl/extensions.h"
+#include "opencl/inline/twins.h"
 #include "opencl/kernels.h"
 #include "opencl/launch.h"
 #include "opencl/ranges.h"

@@ -1,6 +1,7 @@
 /* Enqueues the commands that check a launch. results.c takes over from there. */
 #include "opencl/jobs.h"
 
+#include "opencl/inline/flights.h"
 #include "opencl/results.h"
 
 Job *ocl_job_new(Queue *queue) {
@@ -26,6 +27,7 @@ void ocl_job_drop(Job *job) {
 }
 
 void ocl_job_end(Job *job) {
+    ocl_flight_end(job->flight);
     VEC_EACH (slot, &job->slots)
         ocl_checker_give(job->queue->context, *slot);
     VEC_EACH (target, &job->targets) {

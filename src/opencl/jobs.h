@@ -21,6 +21,7 @@ struct Job {
     Queue *queue;   /* held */
     Event *event;   /* held: the program's for the launch; or NULL */
     Launch launch;
+    struct Flight *flight; /* of a launch that checks itself, and has no targets; or NULL */
     VEC(Target) targets;
     VEC(Slot *) slots; /* one for each GUARD_BATCH targets */
     size_t checked;    /* slots whose commands were all enqueued */

@@ -1,9 +1,9 @@
 /* Tracks kernels and their arguments. */
 #include "opencl/kernels.h"
 
-#include "base/settings.h"
+#include "opencl/inline/flights.h"
+#include "opencl/settings.h"
 #include "opencl/svm.h"
-#include "opencl/trace/tracing.h"
 
 enum { LONGEST_NAME = 1024 };
 
@@ -13,8 +13,16 @@ void ocl_arguments_free(Arguments *arguments) {
     vec_free(arguments);
 }
 
+const Argument *ocl_arguments_find(const Arguments *arguments, uint32_t number) {
+    VEC_EACH (argument, arguments)
+        if (argument->number == number)
+            return argument;
+    return NULL;
+}
+
 static void retire(Object *object) {
     KernelObject *kernel = (KernelObject *)object;
+    ocl_flights_forget(kernel);
     ocl_object_unuse(kernel->program);
     kernel->program = NULL;
 }
@@ -22,7 +30,7 @@ static void retire(Object *object) {
 static void destroy(Object *object) {
     KernelObject *kernel = (KernelObject *)object;
     ocl_arguments_free(&kernel->arguments);
-    ocl_trace_forget(kernel);
+    ocl_settings_forget(kernel);
     for (cl_uint i = 0; i < kernel->count; i++)
         free(kernel->parameters[i].name);
     free(kernel->parameters);
@@ -44,15 +52,15 @@ static Parameter describe_parameter(cl_kernel handle, cl_uint index) {
     if (ocl.clGetKernelArgInfo(handle, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space, &space,
                                NULL) != CL_SUCCESS)
         return (Parameter){.kind = TAKES_UNKNOWN};
-    if (space != CL_KERNEL_ARG_ADDRESS_GLOBAL && space != CL_KERNEL_ARG_ADDRESS_CONSTANT)
-        return (Parameter){.kind = TAKES_OTHER};
+    bool is_memory =
+        space == CL_KERNEL_ARG_ADDRESS_GLOBAL || space == CL_KERNEL_ARG_ADDRESS_CONSTANT;
     cl_kernel_arg_type_qualifier qualifiers = 0;
     char name[LONGEST_NAME] = "";
     ocl.clGetKernelArgInfo(handle, index, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof qualifiers,
                            &qualifiers, NULL);
     ocl.clGetKernelArgInfo(handle, index, CL_KERNEL_ARG_NAME, sizeof name - 1, name, NULL);
     return (Parameter){
-        .kind = TAKES_MEMORY,
+        .kind = is_memory ? TAKES_MEMORY : TAKES_OTHER,
         .read_only =
             space == CL_KERNEL_ARG_ADDRESS_CONSTANT || qualifiers & CL_KERNEL_ARG_TYPE_CONST,
         .name = *name ? strdup(name) : NULL,
@@ -80,12 +88,13 @@ static bool describe(KernelObject *kernel) {
     return true;
 }
 
-static void add(cl_kernel handle, Program *program) {
+static void add(cl_kernel handle, Program *program, const Twins *twins) {
     KernelObject *kernel = handle ? ocl_object_new(&kernel_type, handle) : NULL;
     if (!kernel)
         return;
     if (describe(kernel)) {
         kernel->program = ocl_object_use(program);
+        kernel->twins = twins ? ocl_twins_share(twins) : (Twins){0};
         ocl_object_add(&kernel->object);
     } else {
         ocl_objects_distrust(CLASS_KERNEL);
@@ -96,7 +105,7 @@ static void add(cl_kernel handle, Program *program) {
 static void add_all(const cl_kernel *kernels, cl_uint count, cl_program handle) {
     Program *program = ocl_object_find(CLASS_PROGRAM, handle);
     for (cl_uint i = 0; i < count; i++)
-        add(kernels[i], program);
+        add(kernels[i], program, program ? &program->twins : NULL);
     ocl_object_drop(program);
 }
 
@@ -158,7 +167,7 @@ cl_kernel ocl_kernel_clone(Call *call, cl_kernel handle) {
         return NULL;
     KernelObject *source = ocl_object_find(CLASS_KERNEL, handle);
     cl_kernel made = ocl.clCloneKernel(handle, &call->status);
-    add(made, source ? source->program : NULL);
+    add(made, source ? source->program : NULL, source ? &source->twins : NULL);
     KernelObject *clone = ocl_object_find(CLASS_KERNEL, made);
     Arguments arguments;
     if (source && clone && clone->count == source->count &&
@@ -166,7 +175,7 @@ cl_kernel ocl_kernel_clone(Call *call, cl_kernel handle) {
         VEC_EACH (argument, &arguments)
             store(clone, *argument);
         vec_free(&arguments);
-        ocl_trace_clone(clone, source);
+        ocl_settings_clone(clone, source);
     }
     ocl_object_drop(clone);
     ocl_object_drop(source);
@@ -256,11 +265,13 @@ static void keep_value(KernelObject *kernel, const Argument *argument, size_t si
     cl_uint index = argument->number - 1;
     bool is_buffer = argument->memory || kernel->parameters[index].kind == TAKES_MEMORY;
     uint64_t word = !is_buffer ? size : argument->memory ? argument->memory->buffer.id : 0;
-    if (is_buffer || !value)
-        ocl_trace_set(kernel, index, is_buffer ? PARAMETER_BUFFER : PARAMETER_LOCAL,
-                      (Span){(const char *)&word, sizeof word});
-    else
-        ocl_trace_set(kernel, index, PARAMETER_BYTES, (Span){value, size});
+    Setting setting = {is_buffer ? PARAMETER_BUFFER : PARAMETER_LOCAL,
+                       .bytes = {(char *)&word, .size = sizeof word}};
+    if (is_buffer && value && size == sizeof(cl_mem))
+        memcpy((void *)&setting.handle, value, size);
+    if (!is_buffer && value)
+        setting = (Setting){PARAMETER_BYTES, .bytes = {(char *)value, .size = size}};
+    ocl_settings_put(kernel, index, setting);
 }
 
 cl_int ocl_kernel_set(Call *call, cl_kernel handle, cl_uint index, size_t size, const void *value) {
@@ -269,7 +280,7 @@ cl_int ocl_kernel_set(Call *call, cl_kernel handle, cl_uint index, size_t size, 
         kernel ? find_object(&kernel->parameters[index], size, value) : (Argument){0};
     if (!call->refused && admit(call, kernel, &argument, index))
         call->status = ocl.clSetKernelArg(handle, index, size, value);
-    if (kernel && call->status == CL_SUCCESS && settings_trace())
+    if (kernel && call->status == CL_SUCCESS && ocl_settings_wanted())
         keep_value(kernel, &argument, size, value);
     return settle(call, kernel, argument);
 }
@@ -279,9 +290,10 @@ cl_int ocl_kernel_set_svm(Call *call, cl_kernel handle, cl_uint index, const voi
     Argument argument = kernel ? find_block(address) : (Argument){0};
     if (!call->refused && admit(call, kernel, &argument, index))
         call->status = ocl.clSetKernelArgSVMPointer(handle, index, address);
-    if (kernel && call->status == CL_SUCCESS && settings_trace())
-        ocl_trace_set(kernel, index, PARAMETER_BYTES,
-                      (Span){(const char *)&address, sizeof address});
+    if (kernel && call->status == CL_SUCCESS && ocl_settings_wanted())
+        ocl_settings_put(kernel, index,
+                         (Setting){PARAMETER_BYTES, .is_svm = true,
+                                   .bytes = {(char *)&address, .size = sizeof address}});
     return settle(call, kernel, argument);
 }
 

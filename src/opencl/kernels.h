@@ -9,7 +9,7 @@
 typedef struct {
     enum { TAKES_UNKNOWN, TAKES_MEMORY, TAKES_OTHER } kind;
     bool read_only;
-    char *name; /* of a memory parameter, or NULL */
+    char *name; /* or NULL */
     uint32_t name_id;
 } Parameter;
 
@@ -22,6 +22,7 @@ typedef struct {
 
 typedef VEC(Argument) Arguments;
 typedef struct Setting Setting;
+typedef struct Spare Spare;
 
 typedef struct {
     Object object;
@@ -31,13 +32,17 @@ typedef struct {
     cl_uint count;
     Parameter *parameters;         /* `count`, and constant */
     Arguments arguments;           /* `count`, and then those of clSetKernelExecInfo */
-    Setting *settings;             /* in a trace: `count`, or NULL */
+    Setting *settings;             /* `count`, or NULL */
     _Atomic(TraceKernel *) traced; /* what those amount to, or NULL */
+    Twins twins; /* of its program when it was made; constant until it is retired */
+    _Atomic(Spare *) spare;
 } KernelObject;
 
 /* A copy of the arguments that are memory, for ocl_arguments_free. False if memory ran out. */
 bool ocl_kernel_arguments(const KernelObject *kernel, Arguments *out);
 void ocl_arguments_free(Arguments *arguments);
+/* The one with this number, or NULL. */
+const Argument *ocl_arguments_find(const Arguments *arguments, uint32_t number);
 const Parameter *ocl_kernel_parameter(const KernelObject *kernel, const Argument *argument);
 /* Reports the use of a released argument, by the launch with this index or else by `call`. */
 void ocl_argument_report(Call *call, const KernelObject *kernel, const Argument *argument,

@@ -4,12 +4,12 @@
 #include "base/settings.h"
 #include "opencl/aliases.h"
 #include "opencl/events.h"
-#include "opencl/kernels.h"
+#include "opencl/inline/flights.h"
 #include "opencl/results.h"
 #include "opencl/svm.h"
 #include "opencl/trace/tracing.h"
 
-#define GUARD_ONLY "OpenCL kernels are not checked inline, so reads and far writes are not seen"
+#define GUARD_ONLY "--mode guard leaves OpenCL kernels as they are"
 #define NO_CHECK "the driver could not run the red-zone check"
 
 typedef struct {
@@ -114,9 +114,8 @@ static void choose_targets(Plan *plan) {
 }
 
 /* Leaves a job in the plan if there is something to check. */
-static void prepare(Plan *plan) {
+static void prepare(Plan *plan, bool selected) {
     Queue *queue = plan->call->queue;
-    bool selected = model_launch_select(&plan->launch);
     if (selected && queue && (plan->job = ocl_job_new(queue))) {
         choose_targets(plan);
         bool wanted = plan->job->targets.count > 0;
@@ -151,10 +150,41 @@ static void finish(const Call *call) {
     ocl_results_gather();
 }
 
-static cl_int run(Plan *plan, const LaunchRequest *request, cl_event *event) {
-    if (settings_trace())
-        return ocl_trace_launch(plan->call, plan->kernel, request, event);
-    prepare(plan);
+static void note_unbounded(const Plan *plan) {
+    VEC_EACH (argument, &plan->arguments) {
+        if (!argument->memory)
+            model_note(NOTE_UNCHECKED, 1, OCL_UNKNOWN_MEMORY);
+        else if (argument->memory->buffer.kind == OBJECT_CL_IMAGE)
+            note_argument(plan, argument, "is an image, whose coordinates are not checked");
+    }
+}
+
+/* If the driver rejects the twin's launch, the program gets the answer for its own kernel. */
+static bool run_inline(Plan *plan, const LaunchRequest *request, cl_event *event) {
+    Job *job = ocl_job_new(plan->call->queue);
+    if (job && ocl_job_arm(job, plan->call))
+        job->flight = ocl_flight_prepare(plan->call, plan->kernel, request, &plan->launch);
+    if (job && job->flight) {
+        Launch launch = job->flight->launch;
+        cl_event launched;
+        model_launch(&launch);
+        if (ocl_flight_launch(job->flight, plan->call, *request, &launched) == CL_SUCCESS) {
+            note_unbounded(plan);
+            plan->job = job;
+            plan->launch = launch;
+            start_check(plan, launched, event);
+            return true;
+        }
+        model_launch_refused(&launch);
+        plan->launch.reason = model_string("the driver refused to launch the checked kernel");
+    }
+    ocl_job_abandon(job);
+    return false;
+}
+
+static cl_int run_guarded(Plan *plan, const LaunchRequest *request, cl_event *event,
+                          bool selected) {
+    prepare(plan, selected);
     model_launch(&plan->launch);
     cl_event launched = NULL;
     cl_int status = ocl_launch_forward(plan->call, request, plan->job ? &launched : event);
@@ -164,6 +194,16 @@ static cl_int run(Plan *plan, const LaunchRequest *request, cl_event *event) {
     } else if (plan->job) {
         start_check(plan, launched, event);
     }
+    return status;
+}
+
+static cl_int run(Plan *plan, const LaunchRequest *request, cl_event *event) {
+    if (settings_trace())
+        return ocl_trace_launch(plan->call, plan->kernel, request, event);
+    bool selected = model_launch_select(&plan->launch);
+    bool is_inline = plan->launch.level != LEVEL_NONE && plan->call->queue && ocl_twins_wanted() &&
+                     run_inline(plan, request, event);
+    cl_int status = is_inline ? CL_SUCCESS : run_guarded(plan, request, event, selected);
     if (status == CL_SUCCESS && settings.sync)
         finish(plan->call);
     return status;
@@ -179,11 +219,13 @@ static cl_int launch(Call *call, const LaunchRequest *request, cl_event *event) 
         ocl_results_advance(call->queue);
     Plan plan = {.call = call, .kernel = kernel};
     if (!settings_trace()) {
-        plan.launch = (Launch){.kernel = kernel ? kernel->model : NULL,
-                               .stack = model_stack(),
-                               .level = LEVEL_GUARD,
-                               .reason = model_string(GUARD_ONLY),
-                               .index = model_launch_reserve(1)};
+        plan.launch = (Launch){
+            .kernel = kernel ? kernel->model : NULL,
+            .stack = model_stack(),
+            .level = LEVEL_GUARD,
+            .reason = model_string(
+                ocl_twins_wanted() ? "gpuvet could not prepare the checked kernel" : GUARD_ONLY),
+            .index = model_launch_reserve(1)};
         ocl_launch_measure(&plan.launch, request);
     }
     if (!kernel || !ocl_kernel_arguments(kernel, &plan.arguments))

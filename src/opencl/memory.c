@@ -27,6 +27,11 @@ Memory *ocl_memory_new(const ObjectType *type, void *handle, cl_context context)
     return memory;
 }
 
+static void count_change(const Memory *memory) {
+    if (memory->svm && memory->context)
+        memory->context->svm_version++;
+}
+
 void ocl_memory_add(Memory *memory, ObjectKind kind, uint64_t size) {
     memory->buffer = (Buffer){
         .kind = kind,
@@ -38,6 +43,7 @@ void ocl_memory_add(Memory *memory, ObjectKind kind, uint64_t size) {
         .handle = memory,
     };
     model_buffer_add(&memory->buffer);
+    count_change(memory);
     if (settings_trace())
         ocl_trace_created(memory);
     ocl_object_add(&memory->object);
@@ -93,6 +99,7 @@ void ocl_memory_unpin(Memory *memory) {
 static void give_back(const Buffer *buffer, void *data) {
     (void)buffer;
     Memory *memory = data;
+    count_change(memory);
     ocl_object_bury(&memory->object);
     if (memory->alias)
         ocl.clReleaseMemObject(memory->alias);
@@ -108,6 +115,7 @@ static void give_back(const Buffer *buffer, void *data) {
 void ocl_memory_retire(Object *object) {
     Memory *memory = ocl_object_hold(object);
     model_buffer_free(memory->buffer.id, &(Buffer){0});
+    count_change(memory);
     Buffer freed = memory->buffer;
     freed.freed = true;
     bool unseen = (memory->whole || memory->svm) && !memory->watched && !settings_trace();

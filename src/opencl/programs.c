@@ -1,11 +1,24 @@
-/* Tracks programs, and adds and hides the option that gives the names of arguments. */
+/* Tracks programs, and adds and hides the options that give the names of arguments and source
+ * lines. */
 #include "opencl/programs.h"
+
+#include "opencl/inline/twins.h"
 
 #include <stdio.h>
 
 #define OPTION "-cl-kernel-arg-info"
+#define LINES_OPTION "-nv-line-info"
 
 enum { NOT_TRIED, GIVEN, WITHHELD };
+
+static void retire(Object *object) {
+    Program *program = (Program *)object;
+    ocl_lock();
+    Twins twins = program->twins;
+    program->twins = (Twins){0};
+    ocl_unlock();
+    ocl_twins_free(&twins);
+}
 
 static void destroy(Object *object) {
     ocl_object_drop(((Program *)object)->context);
@@ -17,6 +30,7 @@ static const ObjectType program_type = {
     .noun = "program",
     .invalid = CL_INVALID_PROGRAM,
     .size = sizeof(Program),
+    .retire = retire,
     .destroy = destroy,
 };
 
@@ -65,10 +79,15 @@ static char *extend(cl_program handle, const char *options) {
         return NULL;
     bool helps = program->from_source || (program->context && program->context->on_host);
     char *extended = NULL;
-    if (helps && !(options && strstr(options, OPTION)) &&
-        asprintf(&extended, OPTION "%s%s", options ? " " : "", options ? options : "") < 0)
+    bool adds = helps && !(options && strstr(options, OPTION));
+    bool adds_lines = program->from_source && program->context && program->context->is_nvidia &&
+                      ocl_twins_wanted() && !(options && strstr(options, LINES_OPTION));
+    if ((adds || adds_lines) && asprintf(&extended, "%s%s%s%s%s", adds_lines ? LINES_OPTION : "",
+                                         adds && adds_lines ? " " : "", adds ? OPTION : "",
+                                         options ? " " : "", options ? options : "") < 0)
         extended = NULL;
-    program->added = extended != NULL;
+    program->added = extended && adds;
+    program->added_lines = extended && adds_lines;
     program->had_options = options != NULL;
     ocl_object_drop(program);
     return extended;
@@ -79,8 +98,10 @@ cl_int ocl_program_build(Call *call, cl_program handle, cl_uint count, const cl_
     if (!ocl_usable(call, CLASS_PROGRAM, handle))
         return call->status;
     char *extended = extend(handle, options);
+    Twins former = ocl_twins_replace(&(BuildRequest){handle, count, devices, .options = options});
     cl_int status =
         ocl.clBuildProgram(handle, count, devices, extended ? extended : options, notify, data);
+    ocl_twins_settle(handle, former, status);
     free(extended);
     return status;
 }
@@ -92,8 +113,11 @@ cl_int ocl_program_compile(Call *call, cl_program handle, cl_uint count,
     if (!ocl_usable(call, CLASS_PROGRAM, handle))
         return call->status;
     char *extended = extend(handle, options);
+    Twins former = ocl_twins_replace(&(BuildRequest){handle, count, devices, options, true,
+                                                     header_count, headers, header_names});
     cl_int status = ocl.clCompileProgram(handle, count, devices, extended ? extended : options,
                                          header_count, headers, header_names, notify, data);
+    ocl_twins_settle(handle, former, status);
     free(extended);
     return status;
 }
@@ -125,13 +149,28 @@ cl_program ocl_program_link(Call *call, cl_context context, cl_uint count,
         program->added = added;
         program->had_options = options != NULL;
     }
+    if (program && call->status == CL_SUCCESS)
+        ocl_twins_link(&(BuildRequest){handle, count, devices, options, .part_count = part_count,
+                                       .parts = parts});
     ocl_object_drop(program);
     return handle;
 }
 
-/* Drivers tidy the options, so the answer is the driver's own with one of them cut out. */
-static cl_int answer_options(cl_program handle, cl_device_id device, size_t room, void *value,
+/* Returns by how much the text has shrunk. */
+static size_t cut_out(char *options, const char *option) {
+    char *start = strstr(options, option);
+    if (!start)
+        return 0;
+    const char *rest = start + strlen(option);
+    rest += *rest == ' ';
+    memmove(start, rest, strlen(rest) + 1);
+    return (size_t)(rest - start);
+}
+
+/* Drivers tidy the options, so the answer is the driver's own with the agent's cut out. */
+static cl_int answer_options(const Program *program, cl_device_id device, size_t room, void *value,
                              size_t *size) {
+    cl_program handle = program->object.handle;
     size_t length = 0;
     cl_int status =
         ocl.clGetProgramBuildInfo(handle, device, CL_PROGRAM_BUILD_OPTIONS, 0, NULL, &length);
@@ -141,13 +180,8 @@ static cl_int answer_options(cl_program handle, cl_device_id device, size_t room
     if (!options)
         return CL_OUT_OF_HOST_MEMORY;
     ocl.clGetProgramBuildInfo(handle, device, CL_PROGRAM_BUILD_OPTIONS, length, options, NULL);
-    char *start = strstr(options, OPTION);
-    if (start) {
-        const char *rest = start + strlen(OPTION);
-        rest += *rest == ' ';
-        memmove(start, rest, strlen(rest) + 1);
-        length -= (size_t)(rest - start);
-    }
+    length -= program->added_lines ? cut_out(options, LINES_OPTION) : 0;
+    length -= program->added ? cut_out(options, OPTION) : 0;
     status = ocl_answer(options, length, room, value, size);
     free(options);
     return status;
@@ -157,9 +191,13 @@ cl_int ocl_program_build_info(Call *call, cl_program handle, cl_device_id device
                               cl_program_build_info name, size_t room, void *value, size_t *size) {
     if (!ocl_usable(call, CLASS_PROGRAM, handle))
         return call->status;
-    if (name == CL_PROGRAM_BUILD_OPTIONS && has_added_option(handle))
-        return answer_options(handle, device, room, value, size);
-    return ocl.clGetProgramBuildInfo(handle, device, name, room, value, size);
+    Program *program =
+        name == CL_PROGRAM_BUILD_OPTIONS ? ocl_object_find(CLASS_PROGRAM, handle) : NULL;
+    cl_int status = program && (program->added || program->added_lines)
+                        ? answer_options(program, device, room, value, size)
+                        : ocl.clGetProgramBuildInfo(handle, device, name, room, value, size);
+    ocl_object_drop(program);
+    return status;
 }
 
 cl_program ocl_program_of(cl_kernel kernel) {

@@ -5,12 +5,17 @@
 
 #include "opencl/contexts.h"
 
+typedef struct Twin Twin;
+typedef VEC(Twin *) Twins;
+
 typedef struct {
     Object object;
     Context *context; /* held; NULL if it is unknown */
     bool from_source;
     atomic_bool added;       /* its last build had the option, and not at the program's wish */
     atomic_bool had_options; /* the program's own were not NULL */
+    atomic_bool added_lines; /* likewise, NVIDIA's option for line numbers */
+    Twins twins;
 } Program;
 
 void ocl_program_add(cl_program handle, cl_context context, bool from_source);

@@ -39,6 +39,8 @@ void ocl_queue_add(cl_command_queue handle, cl_context context) {
         return;
     cl_command_queue_properties properties = 0;
     ocl.clGetCommandQueueInfo(handle, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL);
+    ocl.clGetCommandQueueInfo(handle, CL_QUEUE_DEVICE, sizeof(cl_device_id), (void *)&queue->device,
+                              NULL);
     queue->in_order = !(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
     queue->context = ocl_object_find(CLASS_CONTEXT, context);
     /* The program has a reference for the length of this call, if only by way of another object. */

@@ -15,6 +15,7 @@ enum { MOST_QUEUE_PROPERTIES = 17 };
 struct Queue {
     Object object;
     Context *context; /* held, and used until the queue is retired; NULL if it is unknown */
+    cl_device_id device;
     bool in_order, using_context;
     atomic_uint_least64_t entered, left; /* calls that enqueue on it */
 

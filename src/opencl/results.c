@@ -2,6 +2,7 @@
 #include "opencl/results.h"
 
 #include "opencl/events.h"
+#include "opencl/inline/flights.h"
 
 #include <stdio.h>
 #include <time.h>
@@ -107,7 +108,7 @@ static void explain_missing_results(const Job *job) {
     else if (status < 0 && status != CL_MEM_OBJECT_ALLOCATION_FAILURE)
         report_failure(job, status);
     else
-        model_note(NOTE_UNCHECKED, 1, "the driver did not run the red-zone check after a launch");
+        model_note(NOTE_UNCHECKED, 1, "the driver did not run the check of a launch");
 }
 
 void ocl_results_conclude(Job *job, cl_int status) {
@@ -115,8 +116,10 @@ void ocl_results_conclude(Job *job, cl_int status) {
         return;
     size_t slots = status == CL_COMPLETE ? job->checked : 0;
     judge(job, slots);
-    if (job->launched && slots < job->slots.count)
+    if (job->launched && (job->flight ? status != CL_COMPLETE : slots < job->slots.count))
         explain_missing_results(job);
+    ocl_flight_end(job->flight);
+    job->flight = NULL;
     unread--;
     ocl_job_end(job);
 }
@@ -210,5 +213,6 @@ static void await_at_exit(void) {
 }
 
 void ocl_results_finish(void) {
+    ocl_stations_collect();
     each_busy_queue(give_up_queue);
 }

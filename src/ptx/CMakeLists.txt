@@ -2,7 +2,7 @@
 if(NOT NVCC)
   return()
 endif()
-gpuvet_part(ptx base)
+gpuvet_part(ptx manifest)
 
 # Compiles src/device/SOURCE.cu into the string NAME.
 function(pasted_ptx name source)
@@ -15,5 +15,6 @@ function(pasted_ptx name source)
     DEPENDS ${source}_ptx ${CMAKE_CURRENT_BINARY_DIR}/${source}.ptx embed.cmake VERBATIM)
   target_sources(ptx PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
 endfunction()
-pasted_ptx(bounds_runtime check)
+pasted_ptx(bounds_runtime check_cuda)
+pasted_ptx(opencl_runtime check_opencl)
 pasted_ptx(heap_runtime heap)

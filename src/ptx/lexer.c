@@ -80,9 +80,13 @@ static const char *skip_string(const Lexer *lexer, const char *start) {
 
 /* Its comments may quote the program's names, braces and all. */
 static const char *skip_section(const Lexer *lexer, const char *start) {
-    for (const char *at = start; at < lexer->end; at = skip_blanks(lexer, at + 1))
-        if (*at == '}')
+    size_t depth = 0;
+    for (const char *at = start; at < lexer->end;) {
+        depth += (*at == '{') - (*at == '}');
+        if (!depth)
             return at + 1;
+        at = skip_blanks(lexer, *at == '"' ? skip_string(lexer, at) : at + 1);
+    }
     parser_fail_at(lexer->module, start, "a section is not closed");
 }
 
@@ -103,7 +107,8 @@ static const char *scan(const Lexer *lexer, const char *at, PtxTokenKind *kind) 
         return skip_string(lexer, at);
     }
     if (c == '{' && module->tokens.count >= 2 &&
-        ptx_is(&module->tokens.items[module->tokens.count - 2], ".section")) {
+        (ptx_is(&module->tokens.items[module->tokens.count - 2], ".section") ||
+         ptx_is(&module->tokens.items[module->tokens.count - 1], ".metadata_section"))) {
         *kind = TOKEN_SECTION;
         return skip_section(lexer, at);
     }

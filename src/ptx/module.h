@@ -55,7 +55,7 @@ struct PtxSymbol {
     uint32_t bits;                   /* of one element; 1 for a predicate */
     uint64_t size, align;            /* in bytes; size is 0 for "[]" */
     uint64_t range;                  /* N in "%r<N>" */
-    PtxSpace space;
+    PtxSpace space, target;          /* its own, and for a .ptr that of what it points to */
     bool is_extern, is_pointer, is_vector;
     int parameter;         /* its place among the function's parameters, or -1 */
     PtxFunction *function; /* the definition, for a function that has one */
@@ -166,6 +166,7 @@ typedef struct {
     unsigned version; /* 90 for 9.0 */
     unsigned target;  /* 90 for sm_90a */
     bool debug, is_64_bit;
+    bool is_opencl; /* set by the caller */
 } PtxModule;
 
 /* Parses into a zeroed module. Call ptx_free whether it succeeds or not. */

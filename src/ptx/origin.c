@@ -154,6 +154,7 @@ void ptx_origins(PtxModule *module, PtxFunction *function) {
     PtxTrace *trace = function->trace = arena_new(&module->arena, PtxTrace, 1);
     trace->arena = &module->arena;
     trace->function = function;
+    trace->is_opencl = module->is_opencl;
     trace->facts = arena_new(trace->arena, Fact, function->values.count);
     VEC_EACH (statement, &function->statements) {
         int64_t start;

@@ -56,6 +56,8 @@ static PtxSymbol parse_qualifiers(Parser *parser) {
         } else if (ptx_is(token, ".texref") || ptx_is(token, ".surfref") ||
                    ptx_is(token, ".samplerref")) {
             model.space = PTX_OPAQUE;
+        } else if (model.is_pointer) {
+            model.target = model.target ? model.target : parser_space_named(token);
         } else if (model.space == PTX_GENERIC) {
             model.space = parser_space_named(token);
         }
@@ -229,12 +231,17 @@ static void parse_file(Parser *parser) {
     arena_push(parser->arena, &parser->module->files, file);
 }
 
-/* ".section" name "{" ... "}" */
-static void parse_section(Parser *parser) {
-    parser_next(parser);
+/* ".metadata_section" "{" ... "}" */
+static void parse_metadata(Parser *parser) {
     if (parser->at->kind != TOKEN_SECTION)
         parser_expected(parser, "a section's body");
     parser->at++;
+}
+
+/* ".section" name "{" ... "}" */
+static void parse_section(Parser *parser) {
+    parser_next(parser);
+    parse_metadata(parser);
 }
 
 static const struct {
@@ -244,7 +251,7 @@ static const struct {
     {".version", parse_version},           {".target", parse_target},
     {".address_size", parse_address_size}, {".file", parse_file},
     {".section", parse_section},           {".pragma", parser_skip_statement},
-    {".alias", parser_skip_statement},
+    {".alias", parser_skip_statement},     {".metadata_section", parse_metadata},
 };
 
 /* item = directive | function | declaration */

@@ -49,7 +49,8 @@ static Form token_form(PtxTrace *trace, const PtxToken *token) {
         return trace->facts[token->value->id].form;
     if (token->symbol)
         return symbol_form(trace, token->symbol);
-    return span_starts(ptx_text(token), "%envreg") ? hidden : integer;
+    /* In OpenCL these hold the offsets and sizes of the launch. */
+    return span_starts(ptx_text(token), "%envreg") && !trace->is_opencl ? hidden : integer;
 }
 
 Form trace_operand(PtxTrace *trace, const PtxOperand *operand) {

@@ -18,6 +18,7 @@ typedef struct PtxTrace {
     Fact *facts;               /* by value */
     VEC(PtxOrigin *) named;    /* parameters and variables */
     VEC(int64_t) frame_starts; /* where the arrays in the local depot begin */
+    bool is_opencl;
     bool changed;
 } PtxTrace;
 

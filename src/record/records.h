@@ -15,7 +15,7 @@ typedef enum {
     RECORD_LAUNCH,     /* RecordLaunch */
     RECORD_CREATE,     /* RecordCreate */
     RECORD_RELEASE,    /* RecordRelease */
-    RECORD_FINDING,    /* RecordFinding */
+    RECORD_FINDING,    /* RecordFinding, then perhaps the text of its source line */
     RECORD_RECOUNT,    /* RecordRecount */
     RECORD_NOTE,       /* RecordNote */
     RECORD_EXIT,       /* no body: the process ran its exit handlers */

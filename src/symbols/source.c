@@ -25,6 +25,14 @@ static bool load(const char *path, Text *text) {
     return is_regular(path, &info) && info.st_size <= LARGEST_FILE && file_read(path, text, NULL);
 }
 
+char *source_first_line(const char *text) {
+    size_t size = strcspn(text, "\n");
+    size = MIN(size, LONGEST_LINE);
+    while (size && ((text[size] & 0xc0) == 0x80 || isspace((unsigned char)text[size - 1])))
+        size--;
+    return strndup(text, size);
+}
+
 char *source_line(const char *path, uint32_t line) {
     Text text = {0};
     const char *at = line && load(path, &text) ? text.data : NULL;
@@ -32,14 +40,7 @@ char *source_line(const char *path, uint32_t line) {
         at = strchr(at, '\n');
         at = at ? at + 1 : NULL;
     }
-    char *result = NULL;
-    if (at && *at) {
-        size_t size = strcspn(at, "\n");
-        size = MIN(size, LONGEST_LINE);
-        while (size && ((at[size] & 0xc0) == 0x80 || isspace((unsigned char)at[size - 1])))
-            size--;
-        result = strndup(at, size);
-    }
+    char *result = at && *at ? source_first_line(at) : NULL;
     text_free(&text);
     return result;
 }

@@ -9,6 +9,7 @@
 #include "image/image.h"
 #include "ptx/module.h"
 #include "ptx/passes/bounds.h"
+#include "ptx/passes/reshape.h"
 
 #include <stdio.h>
 
@@ -43,7 +44,10 @@ static bool show_slots(Span ptx, Text *out, Error *error) {
 static const struct {
     const char *name;
     bool (*show)(Span ptx, Text *out, Error *error);
-} views[] = {{"source", show_source}, {"reprinted", show_reprinted}, {"slots", show_slots}};
+} views[] = {{"source", show_source},
+             {"reprinted", show_reprinted},
+             {"slots", show_slots},
+             {"reshaped", reshape_loops}};
 
 static bool show(const char *view, const Text *ptx, Text *out, Error *error) {
     for (size_t i = 0; i < COUNT_OF(views); i++)
@@ -56,7 +60,7 @@ int main(int argc, char **argv) {
     Text file = {0};
     Text out = {0};
     Image image = {0};
-    Error error = {"usage: ptx-inspect source|reprinted|slots FILE"};
+    Error error = {"usage: ptx-inspect source|reprinted|slots|reshaped FILE"};
     bool done = argc == 3 && file_read(argv[2], &file, &error) &&
                 image_open(file.data, file.size, 0, false, &image, &error) &&
                 show(argv[1], &image.ptx, &out, &error) && file_write_all(1, out.data, out.size);

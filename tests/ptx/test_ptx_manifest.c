@@ -32,11 +32,12 @@ TEST(a_loaded_manifest_describes_the_kernel) {
     assert_int_equal(kernel->slot_count, 1);
     assert_memory_equal(kernel->slots, (&(ManifestSlot){1, 16}), sizeof(ManifestSlot));
     assert_int_equal(kernel->parameter_count, 2);
-    assert_memory_equal(manifest.parameters.items, ((ManifestParameter[]){{0, 4}, {8, 24}}),
+    assert_memory_equal(manifest.parameters.items,
+                        ((ManifestParameter[]){{0, 4, POINTER_NONE}, {8, 24, POINTER_NONE}}),
                         2 * sizeof(ManifestParameter));
     assert_int_equal(manifest.variables.count, 1);
     assert_string_equal(manifest_string(&manifest, manifest.variables.items[0]), "table");
-    assert_contains(manifest.ptx.data, "__gpuvet_hidden[40]");
+    assert_contains(manifest.code.data, "__gpuvet_hidden[40]");
     assert_false(manifest.facts.recurses);
     manifest_free(&manifest);
 }

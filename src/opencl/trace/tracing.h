@@ -22,11 +22,7 @@ cl_int ocl_trace_launch(Call *call, KernelObject *kernel, const LaunchRequest *r
 void ocl_trace_collect(void);
 void ocl_trace_forked(void);
 
-/* settings.c: what the program has set a kernel's arguments to. */
-void ocl_trace_set(KernelObject *kernel, cl_uint index, ParameterKind kind, Span bytes);
-void ocl_trace_clone(KernelObject *clone, const KernelObject *source);
-void ocl_trace_forget(KernelObject *kernel);
-/* Appends the arguments as a TraceLaunch has them. NULL if memory ran out. */
+/* parameters.c. Appends the arguments as a TraceLaunch has them. NULL if memory ran out. */
 TraceKernel *ocl_trace_pack(KernelObject *kernel, Text *out);
 
 /* helpers.c: the agent's own queue on a device, and what goes with it. One thread uses each. */

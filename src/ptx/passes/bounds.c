@@ -1,4 +1,5 @@
 /* Drives the bounds pass over a module, and writes everything outside the functions' bodies. */
+#include "ptx/passes/reshape.h"
 #include "ptx/passes/routine.h"
 
 enum {
@@ -8,13 +9,10 @@ enum {
     LARGE_PARAMETER_BYTES = 32764, /* from PTX 8.1 and sm_70 */
 };
 
-static bool is_declared_elsewhere(const PtxFunction *function) {
-    return !function->symbol->function && ptx_is(function->first, ".extern");
-}
-
 static void review_function(Pass *pass, const PtxFunction *function) {
     PtxSymbol *symbol = function->symbol;
-    symbol->is_extern = is_declared_elsewhere(function);
+    symbol->is_extern =
+        !symbol->function && (ptx_is(function->first, ".extern") || pass->module.is_opencl);
     pass->uses_heap |= ptx_heap_call(symbol) != NULL;
     pass->frees |= ptx_heap_call(symbol) && span_is(symbol->name, "free");
     if (ptx_heap_call(symbol) && symbol->address_taken)
@@ -36,6 +34,8 @@ static void review_module(Pass *pass) {
         if (item->function)
             review_function(pass, item->function);
     }
+    if (pass->module.is_opencl)
+        opencl_review(pass);
     VEC_EACH (variable, &pass->module.variables) {
         const PtxSymbol *symbol = *variable;
         if ((symbol->space == PTX_GLOBAL || symbol->space == PTX_CONST) && symbol->size &&
@@ -113,7 +113,8 @@ static void describe_kernel(Routine *routine) {
         .name = manifest_add_string(manifest, function->symbol->name),
         .refusal = manifest_add_string(manifest, span_of(routine->refusal ? routine->refusal : "")),
         .first_parameter = (uint32_t)manifest->parameters.count,
-        .parameter_count = (uint32_t)function->parameters.count};
+        .parameter_count = (uint32_t)function->parameters.count,
+        .looks_up = routine->lists};
     VEC_EACH (slot, &routine->slots) {
         const PtxOrigin *origin = (*slot)->origin;
         kernel.slots[kernel.slot_count++] =
@@ -126,7 +127,8 @@ static void describe_kernel(Routine *routine) {
     VEC_EACH (parameter, &function->parameters) {
         uint64_t offset = round_up(end, MAX((*parameter)->align, 1));
         stored &= vec_push(&manifest->parameters,
-                           (ManifestParameter){(uint32_t)offset, (uint32_t)(*parameter)->size});
+                           (ManifestParameter){(uint32_t)offset, (uint32_t)(*parameter)->size,
+                                               opencl_pointer_kind(routine->pass, *parameter)});
         end = offset + (*parameter)->size;
     }
     if (!stored)
@@ -141,7 +143,7 @@ static bool is_rewritten(const PtxFunction *function) {
 static void write_item(Pass *pass, const PtxItem *item) {
     bool is_head = ptx_is(item->first, ".version") || ptx_is(item->first, ".target") ||
                    ptx_is(item->first, ".address_size");
-    Text *out = is_head ? &pass->manifest->ptx : &pass->items;
+    Text *out = is_head ? &pass->manifest->code : &pass->items;
     const PtxFunction *function = item->function;
     if (ptx_is(item->first, ".version") && pass->module.version < OLDEST_VERSION) {
         text_printf(out, ".version %d.%d\n", OLDEST_VERSION / 10, OLDEST_VERSION % 10);
@@ -182,21 +184,25 @@ static void rewrite(void *data) {
     VEC_EACH (item, &module->items) {
         write_item(pass, item);
     }
-    runtime_define(pass, &pass->manifest->ptx);
-    text_append(&pass->manifest->ptx, pass->items.data, pass->items.size);
-    if (pass->items.failed || pass->manifest->ptx.failed || pass->manifest->strings.failed)
+    runtime_define(pass, &pass->manifest->code);
+    text_append(&pass->manifest->code, pass->items.data, pass->items.size);
+    if (pass->items.failed || pass->manifest->code.failed || pass->manifest->strings.failed)
         arena_fail(pass->arena, "out of memory");
 }
 
 bool bounds_rewrite(Span ptx, const BoundsOptions *options, Manifest *out, Error *error) {
-    Pass pass = {.options = options, .manifest = out};
+    Pass pass = {.module.is_opencl = options->is_opencl, .options = options, .manifest = out};
     pass.arena = &pass.module.arena;
     out->facts.tag = (uint32_t)(hash_bytes(ptx.data, ptx.size, 0) % GV_SITE_MODULE_MASK) + 1;
-    bool done = ptx_parse(&pass.module, ptx, error) && arena_try(pass.arena, rewrite, &pass, error);
+    Text reshaped = {0};
+    bool done = (!options->is_opencl || reshape_loops(ptx, &reshaped, error)) &&
+                ptx_parse(&pass.module, options->is_opencl ? text_span(&reshaped) : ptx, error) &&
+                arena_try(pass.arena, rewrite, &pass, error);
     for (size_t i = 0; i < COUNT_OF(pass.lines); i++)
         text_free(&pass.lines[i]);
     text_free(&pass.cold);
     text_free(&pass.items);
     ptx_free(&pass.module);
+    text_free(&reshaped);
     return done;
 }

@@ -4,13 +4,14 @@
 #define GPUVET_PTX_PASSES_BOUNDS_H
 
 #include "base/error.h"
-#include "ptx/passes/manifest.h"
+#include "manifest/manifest.h"
 
 typedef struct {
     /* The registers that a kernel takes as it is, or 0 if that is not known. The rewritten kernel
      * is held to a number that lets as many threads run. May be NULL. */
     unsigned (*registers)(void *data, const char *kernel);
     void *data;
+    bool is_opencl; /* it is from NVIDIA's OpenCL compiler; see opencl.c */
 } BoundsOptions;
 
 /* Fills a zeroed manifest, which the caller frees either way. Fails if the PTX is malformed, or is

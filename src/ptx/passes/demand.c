@@ -146,6 +146,11 @@ void demand_all(Pass *pass) {
                 want(routine, routine->notes[i].checks[j].origin);
     }
     stored_plan(pass);
-    for (size_t i = 0; i < pass->shadows.count; i++)
-        expand(pass->shadows.items[i]);
+    size_t done = 0;
+    while (done < pass->shadows.count)
+        expand(pass->shadows.items[done++]);
+    if (pass->module.is_opencl)
+        opencl_plan(pass);
+    while (done < pass->shadows.count)
+        expand(pass->shadows.items[done++]);
 }

@@ -59,6 +59,8 @@ bool guard_is_narrow(const Group *group) {
     PtxSpace space = group->check->access.space;
     if (!origin)
         return space == PTX_SHARED;
+    if (opencl_is_array(origin))
+        return space == PTX_SHARED;
     return origin->kind == ORIGIN_VARIABLE && origin->symbol->space == space && space != PTX_GLOBAL;
 }
 

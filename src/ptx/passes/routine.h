@@ -109,6 +109,7 @@ struct Routine {
     VEC(Call) callers;
     VEC(Routine *) callees;
     bool calls_indirectly;
+    bool lists; /* an OpenCL kernel that makes a GvList */
     bool frees; /* itself, or in a function that it calls */
     Tallies uncovered;
     uint32_t covered;
@@ -207,7 +208,7 @@ const PtxToken *demand_argument(const PtxStatement *call, const PtxOrigin *param
 const PtxToken *demand_result(const Routine *routine, const PtxStatement *statement);
 
 /* runtime.c: the hidden parameter and the device's routines. */
-extern const char bounds_runtime[], heap_runtime[]; /* their PTX */
+extern const char bounds_runtime[], opencl_runtime[], heap_runtime[]; /* their PTX */
 void runtime_prologue(Routine *routine);
 Operand runtime_field(Routine *routine, size_t offset);
 /* The local address of a GvFrame with room for some operands. */
@@ -240,7 +241,8 @@ Bounds shadow_frozen(Routine *routine, const PtxOrigin *origin);
 Bounds shadow_passed(Routine *routine, const PtxStatement *statement, const PtxValue *value,
                      Operand name);
 Operand shadow_generic(Routine *routine, PtxSpace space, Operand address);
-/* A variable's size, in 32 bits, and its first byte as an address in its own space. */
+Operand shadow_parameter(Routine *routine, const PtxOrigin *parameter);
+/* An array's size, in 32 bits, and its first byte as an address in its own space. */
 Operand shadow_size(Routine *routine, const PtxOrigin *variable);
 Operand shadow_start(Routine *routine, const PtxOrigin *variable, unsigned bits);
 void shadow_prologue(Routine *routine);
@@ -255,6 +257,17 @@ void stored_plan(Pass *pass);
 /* Whether stored_keep must come before this statement. */
 bool stored_is_kept(const Routine *routine, const PtxStatement *store);
 void stored_keep(Routine *routine, const PtxStatement *store);
+
+/* opencl.c: what differs in a module from OpenCL. */
+void opencl_review(Pass *pass);
+ManifestPointer opencl_pointer_kind(const Pass *pass, const PtxSymbol *parameter);
+/* Once all else is demanded: decides which kernels list their arguments, and demands those. */
+void opencl_plan(Pass *pass);
+/* Whether it is a kernel's argument in local memory, which is checked like a shared array. */
+bool opencl_is_array(const PtxOrigin *origin);
+/* The bounds of a kernel's argument, from those in its slot. */
+Bounds opencl_bounds(Routine *routine, const PtxOrigin *parameter, Bounds slot);
+void opencl_prologue(Routine *routine);
 
 /* heap.c */
 void heap_plan(Pass *pass);

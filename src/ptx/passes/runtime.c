@@ -1,4 +1,4 @@
-/* Reads the hidden parameter, and calls the routine of src/device/check.cu. */
+/* Reads the hidden parameter, and calls the routine of src/device/check.cuh. */
 #include "ptx/passes/routine.h"
 
 #define ENTRY "__gpuvet_entry"
@@ -9,7 +9,9 @@ Operand runtime_field(Routine *routine, size_t offset) {
 
 void runtime_prologue(Routine *routine) {
     routine->stamp = runtime_field(routine, offsetof(GvHidden, stamp));
-    if (routine->function->is_kernel) {
+    if (routine->lists)
+        opencl_prologue(routine);
+    if (routine->function->is_kernel && !routine->pass->module.is_opencl) {
         Operand link = runtime_field(routine, offsetof(GvHidden, link));
         Operand linked = emit_or_if(routine, NULL, "ne", "u64", link, "0");
         Operand word = emit_value(routine, 64, "mov.u64", "0");
@@ -81,7 +83,7 @@ void runtime_define(const Pass *pass, Text *out) {
         text_puts(out, heap_runtime);
     if (!pass->requests.count)
         return;
-    text_puts(out, bounds_runtime);
+    text_puts(out, pass->module.is_opencl ? opencl_runtime : bounds_runtime);
     text_printf(out, ".global .align 16 .u64 __gpuvet_requests[%zu] = {", pass->requests.count * 2);
     VEC_EACH (request, &pass->requests) {
         uint64_t words[2];

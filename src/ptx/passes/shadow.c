@@ -11,10 +11,19 @@ Operand shadow_generic(Routine *routine, PtxSpace space, Operand address) {
     static const char *const opcodes[PTX_OPAQUE + 1] = {[PTX_SHARED] = "cvta.shared.u64",
                                                         [PTX_LOCAL] = "cvta.local.u64",
                                                         [PTX_CONST] = "cvta.const.u64"};
+    if (space == PTX_CONST && routine->pass->module.is_opencl)
+        return emit_plus(routine, 64, address, GV_CONSTANT_WINDOW);
     return opcodes[space] ? emit_value(routine, 64, opcodes[space], "%s", address) : address;
 }
 
+Operand shadow_parameter(Routine *routine, const PtxOrigin *parameter) {
+    return emit_value(routine, 64, "ld.param.u64", "[%.*s+%" PRId64 "]",
+                      SPAN_ARGS(parameter->symbol->name), parameter->offset);
+}
+
 Operand shadow_start(Routine *routine, const PtxOrigin *variable, unsigned bits) {
+    if (variable->kind == ORIGIN_PARAMETER)
+        return emit_resized(routine, shadow_parameter(routine, variable), 64, bits);
     const PtxSymbol *symbol = variable->symbol;
     unsigned own = symbol->space == PTX_SHARED ? bits : 64;
     Operand start = emit_value(routine, own, own == 64 ? "mov.u64" : "mov.u32", "%.*s",
@@ -22,7 +31,14 @@ Operand shadow_start(Routine *routine, const PtxOrigin *variable, unsigned bits)
     return emit_plus(routine, bits, emit_resized(routine, start, own, bits), variable->offset);
 }
 
+static Operand slot_field(Routine *routine, const PtxOrigin *origin, size_t offset) {
+    size_t slot = (size_t)((const Shadow *)origin->pass)->slot;
+    return runtime_field(routine, sizeof(GvHidden) + slot * sizeof(GvBounds) + offset);
+}
+
 Operand shadow_size(Routine *routine, const PtxOrigin *variable) {
+    if (variable->kind == ORIGIN_PARAMETER)
+        return emit_resized(routine, slot_field(routine, variable, offsetof(GvBounds, hi)), 64, 32);
     return emit_value(routine, 32, "mov.u32", "%s",
                       variable->size ? emit_number(routine, (int64_t)variable->size)
                                      : "%dynamic_smem_size");
@@ -43,9 +59,10 @@ static Bounds variable_bounds(Routine *routine, const PtxOrigin *variable) {
 }
 
 Bounds shadow_frozen(Routine *routine, const PtxOrigin *origin) {
-    size_t at = sizeof(GvHidden) + (size_t)((const Shadow *)origin->pass)->slot * sizeof(GvBounds);
-    Operand lo = runtime_field(routine, at + offsetof(GvBounds, lo));
-    return (Bounds){lo, runtime_field(routine, at + offsetof(GvBounds, hi))};
+    Operand lo = slot_field(routine, origin, offsetof(GvBounds, lo));
+    Bounds slot = {lo, slot_field(routine, origin, offsetof(GvBounds, hi))};
+    bool is_relative = routine->pass->module.is_opencl && routine->function->is_kernel;
+    return is_relative ? opencl_bounds(routine, origin, slot) : slot;
 }
 
 static Bounds simple_bounds(Routine *routine, const PtxOrigin *origin) {
@@ -96,10 +113,8 @@ Bounds shadow_passed(Routine *routine, const PtxStatement *statement, const PtxV
 void shadow_prologue(Routine *routine) {
     VEC_EACH (shadow, &routine->looked_up) {
         const PtxOrigin *origin = (*shadow)->origin;
-        Operand pointer = emit_value(routine, 64, "ld.param.u64", "[%.*s+%" PRId64 "]",
-                                     SPAN_ARGS(origin->symbol->name), origin->offset);
-        runtime_lookup(routine, routine->function->statements.items, pointer, NULL,
-                       (*shadow)->held);
+        runtime_lookup(routine, routine->function->statements.items,
+                       shadow_parameter(routine, origin), NULL, (*shadow)->held);
     }
 }
 

@@ -1,5 +1,7 @@
 /* Saves a manifest as a row of sized arrays, and reads it back. */
-#include "ptx/passes/manifest.h"
+#include "manifest/manifest.h"
+
+#include "base/parts.h"
 
 uint32_t manifest_add_string(Manifest *manifest, Span string) {
     if (!manifest->strings.size)
@@ -12,38 +14,22 @@ uint32_t manifest_add_string(Manifest *manifest, Span string) {
     return (uint32_t)offset;
 }
 
-static void save_part(Text *out, const void *data, size_t size) {
-    text_append(out, &size, sizeof size);
-    if (size)
-        text_append(out, data, size);
-}
-
-#define SAVE_VEC(out, v) save_part(out, (v).items, (v).count * sizeof *(v).items)
+#define SAVE_VEC(out, v)                                                                           \
+    parts_add(out, (Span){(const char *)(v).items, (v).count * sizeof *(v).items})
 
 void manifest_save(const Manifest *manifest, Text *out) {
-    save_part(out, &manifest->facts, sizeof manifest->facts);
-    save_part(out, manifest->ptx.data, manifest->ptx.size);
-    save_part(out, manifest->strings.data, manifest->strings.size);
+    parts_add(out, (Span){(const char *)&manifest->facts, sizeof manifest->facts});
+    parts_add(out, text_span(&manifest->code));
+    parts_add(out, text_span(&manifest->strings));
     SAVE_VEC(out, manifest->kernels);
     SAVE_VEC(out, manifest->parameters);
     SAVE_VEC(out, manifest->sites);
     SAVE_VEC(out, manifest->variables);
 }
 
-static bool next_part(Span *rest, Span *part) {
-    if (rest->size < sizeof part->size)
-        return false;
-    memcpy(&part->size, rest->data, sizeof part->size);
-    part->data = rest->data + sizeof part->size;
-    if (part->size > rest->size - sizeof part->size)
-        return false;
-    *rest = (Span){part->data + part->size, rest->size - sizeof part->size - part->size};
-    return true;
-}
-
 static bool load_text(Span *rest, Text *text) {
     Span part;
-    if (!next_part(rest, &part))
+    if (!parts_next(rest, &part))
         return false;
     text_append(text, part.data, part.size);
     return !text->failed;
@@ -61,16 +47,42 @@ static bool load_items(Span *rest, void *items_address, size_t *count, size_t it
 
 bool manifest_load(Manifest *manifest, Span saved) {
     Span facts;
-    if (!next_part(&saved, &facts) || facts.size != sizeof manifest->facts)
+    if (!parts_next(&saved, &facts) || facts.size != sizeof manifest->facts)
         return false;
     memcpy(&manifest->facts, facts.data, facts.size);
-    return load_text(&saved, &manifest->ptx) && load_text(&saved, &manifest->strings) &&
+    return load_text(&saved, &manifest->code) && load_text(&saved, &manifest->strings) &&
            LOAD_VEC(&saved, manifest->kernels) && LOAD_VEC(&saved, manifest->parameters) &&
            LOAD_VEC(&saved, manifest->sites) && LOAD_VEC(&saved, manifest->variables);
 }
 
+void manifest_remember(const Manifest *manifest, const CacheKey *key) {
+    Text saved = {0};
+    manifest_save(manifest, &saved);
+    if (!saved.failed)
+        cache_put(key, saved.data, saved.size);
+    text_free(&saved);
+}
+
+bool manifest_recall(Manifest *manifest, const CacheKey *key) {
+    Text saved = {0};
+    bool done = cache_get(key, &saved) && manifest_load(manifest, text_span(&saved));
+    text_free(&saved);
+    if (!done) {
+        manifest_free(manifest);
+        *manifest = (Manifest){0};
+    }
+    return done;
+}
+
+const ManifestKernel *manifest_kernel(const Manifest *manifest, const char *name) {
+    VEC_EACH (kernel, &manifest->kernels)
+        if (strcmp(manifest_string(manifest, kernel->name), name) == 0)
+            return kernel;
+    return NULL;
+}
+
 void manifest_free(Manifest *manifest) {
-    text_free(&manifest->ptx);
+    text_free(&manifest->code);
     text_free(&manifest->strings);
     vec_free(&manifest->kernels);
     vec_free(&manifest->parameters);

@@ -1,9 +1,9 @@
 /* A rewritten module, and what the host must know to launch its kernels and read their reports.
  * Strings are offsets into `strings`, where 0 is the empty string. */
-#ifndef GPUVET_PTX_PASSES_MANIFEST_H
-#define GPUVET_PTX_PASSES_MANIFEST_H
+#ifndef GPUVET_MANIFEST_MANIFEST_H
+#define GPUVET_MANIFEST_MANIFEST_H
 
-#include "base/text.h"
+#include "base/cache.h"
 #include "base/vec.h"
 #include "gpuvet/abi.h"
 
@@ -12,8 +12,12 @@ typedef struct {
     uint32_t parameter, offset;
 } ManifestSlot;
 
+/* In OpenCL. In SPIR each pointer has a hidden parameter of its own. */
+typedef enum { POINTER_NONE, POINTER_TO_BUFFER, POINTER_TO_GROUP } ManifestPointer;
+
 typedef struct {
-    uint32_t offset, size;
+    uint32_t offset, size; /* in PTX */
+    ManifestPointer pointer;
 } ManifestParameter;
 
 typedef struct {
@@ -22,6 +26,7 @@ typedef struct {
     uint32_t uncovered; /* as "tex 2, mbarrier 1", with the functions that it calls */
     uint32_t covered;   /* accesses that are checked or proven, likewise */
     uint32_t first_parameter, parameter_count;
+    uint32_t looks_up; /* in OpenCL: it lists its buffers, and wants the table of SVM blocks */
     uint32_t slot_count;
     ManifestSlot slots[GV_MOST_SLOTS];
 } ManifestKernel;
@@ -35,11 +40,12 @@ typedef struct {
 
 /* A zeroed manifest is empty. */
 typedef struct {
-    Text ptx, strings;
+    Text code, strings;
     VEC(ManifestKernel) kernels;
     VEC(ManifestParameter) parameters;
     VEC(ManifestSite) sites;
-    VEC(uint32_t) variables; /* names of the module's variables in global and constant memory */
+    /* Names: in PTX of the variables in global and constant memory, in SPIR of the origins. */
+    VEC(uint32_t) variables;
     struct {
         uint32_t tag; /* the module's bits in a site word */
         uint32_t uses_heap;
@@ -56,6 +62,11 @@ uint32_t manifest_add_string(Manifest *manifest, Span string);
 void manifest_save(const Manifest *manifest, Text *out);
 /* Reads what manifest_save wrote into a zeroed manifest. */
 bool manifest_load(Manifest *manifest, Span saved);
+/* The same through the disk cache. A miss leaves the manifest zeroed. */
+void manifest_remember(const Manifest *manifest, const CacheKey *key);
+bool manifest_recall(Manifest *manifest, const CacheKey *key);
+/* NULL if there is none of that name. */
+const ManifestKernel *manifest_kernel(const Manifest *manifest, const char *name);
 void manifest_free(Manifest *manifest);
 
 #endif

@@ -1,47 +1,10 @@
-/* Keeps the values of a kernel's arguments, and asks the driver for their names and types. */
+/* Asks the driver for the names and types of a kernel's parameters, and packs their values. */
+#include "opencl/settings.h"
 #include "opencl/trace/tracing.h"
 
 #include <stdio.h>
 
 enum { LONGEST_NAME = 256 };
-
-struct Setting {
-    ParameterKind kind;
-    Text bytes;
-};
-
-/* Under the lock. */
-static void store(KernelObject *kernel, cl_uint index, ParameterKind kind, Span bytes) {
-    if (!kernel->settings && !(kernel->settings = calloc(kernel->count, sizeof(Setting))))
-        return;
-    Setting *setting = &kernel->settings[index];
-    if (setting->kind != kind || setting->bytes.size != bytes.size)
-        kernel->traced = NULL;
-    setting->kind = kind;
-    text_clear(&setting->bytes);
-    text_append(&setting->bytes, bytes.data, bytes.size);
-}
-
-void ocl_trace_set(KernelObject *kernel, cl_uint index, ParameterKind kind, Span bytes) {
-    ocl_lock();
-    store(kernel, index, kind, bytes);
-    ocl_unlock();
-}
-
-void ocl_trace_clone(KernelObject *clone, const KernelObject *source) {
-    ocl_lock();
-    for (cl_uint i = 0; source->settings && i < source->count; i++) {
-        const Setting *setting = &source->settings[i];
-        store(clone, i, setting->kind, (Span){setting->bytes.data, setting->bytes.size});
-    }
-    ocl_unlock();
-}
-
-void ocl_trace_forget(KernelObject *kernel) {
-    for (cl_uint i = 0; kernel->settings && i < kernel->count; i++)
-        text_free(&kernel->settings[i].bytes);
-    free(kernel->settings);
-}
 
 static const char *qualifier_of(cl_kernel handle, cl_uint index, const char *type) {
     cl_kernel_arg_address_qualifier space = 0;

@@ -1,9 +1,20 @@
 /* The routine that rewritten kernels call when a quick check is not enough. Its PTX is pasted into
  * every rewritten module, so it uses nothing newer than sm_50. ptxas compiles it again for each
  * kernel, so it is one function, and has one copy of each of its parts. */
-#include "device/heap.cuh"
-#include "device/judge.cuh"
+#ifndef GPUVET_DEVICE_CHECK_CUH
+#define GPUVET_DEVICE_CHECK_CUH
+
 #include "device/stored.cuh"
+
+/* Each API has its own of these. */
+__device__ static bool is_constant(uint64_t address);
+__device__ static uint64_t constant_to_generic(uint64_t address);
+__device__ static uint64_t stamp_of(const GvFrame *frame, bool is_kernel);
+/* With the size 0, gives the bounds of the buffer that a pointer belongs to. */
+__device__ static Verdict judge_global(uint64_t address, uint64_t size, GvBounds bounds,
+                                       bool has_origin, uint64_t site, const GvFrame *frame,
+                                       uint64_t stamp);
+__device__ static void name_origin(const GvFrame *frame, Verdict *verdict);
 
 __device__ static GvSpace space_of(uint64_t address) {
     const void *pointer = (const void *)address;
@@ -11,7 +22,7 @@ __device__ static GvSpace space_of(uint64_t address) {
         return GV_SHARED;
     if (__isLocal(pointer))
         return GV_LOCAL;
-    return __isConstant(pointer) ? GV_CONSTANT : GV_GLOBAL;
+    return is_constant(address) ? GV_CONSTANT : GV_GLOBAL;
 }
 
 /* Bounds for an address outside global memory, whose array is not known. */
@@ -24,49 +35,9 @@ __device__ static GvBounds window_of(uint64_t address) {
     return GvBounds{address - offset, address - offset + total + GV_SHARED_RESERVED};
 }
 
-/* Sets the bounds of the buffer that a pointer belongs to. */
-__device__ static Verdict judge_pointer(uint64_t pointer, Place place, uint64_t site,
-                                        GvState *state, uint64_t stamp) {
-    if (place.kind == PLACE_LIVE && pointer <= place.bounds.hi) {
-        cache_store(&state->front[(pointer >> GV_FRONT_SHIFT) % GV_FRONT_ENTRIES], place.bounds,
-                    stamp);
-        return Verdict{0, true, place.bounds};
-    }
-    /* Where memory that we cannot see is expected, judging each access would only cost time. */
-    if (place.kind == PLACE_GAP && ((site & GV_SITE_HEAP) || state->pageable))
-        return Verdict{GV_FAULT_UNTRACKED, true, GvBounds{GV_LOWEST_ADDRESS, GV_HIGHEST_ADDRESS}};
-    return Verdict{0, true, GvBounds{pointer, pointer}};
-}
-
-/* Bounds from the heap are never cached, since a free on the device could not take them back. The
- * block of the pointer counts before that of the address. Returns false if there is neither. */
-__device__ static bool judge_in_heap(uint64_t address, uint64_t size, GvBounds bounds,
-                                     const GvState *state, Verdict *out) {
-    Place block;
-#pragma unroll 1
-    for (uint64_t sought = bounds.lo;; sought = address) {
-        block = heap_find(&state->heap, sought);
-        bool has_address = holds(block.block, address, 1);
-        if (has_address || (block.kind == PLACE_LIVE && sought <= block.bounds.hi))
-            break;
-        if (sought == address || bounds.lo != bounds.hi)
-            return false;
-    }
-    bool is_live = block.kind == PLACE_LIVE;
-    bool inside = is_live && holds(block.bounds, address, size);
-    if (!size)
-        *out = Verdict{0, true, inside ? block.bounds : GvBounds{address, address}};
-    else
-        *out = Verdict{inside    ? 0U
-                       : is_live ? (uint32_t)GV_FAULT_BOUNDS
-                                 : (uint32_t)GV_FAULT_FREED,
-                       inside, block.bounds, block.id, GV_HEAP};
-    return true;
-}
-
 /* Judges an access that is outside the bounds of its origin. */
 __device__ static Verdict judge(uint64_t address, uint64_t size, GvBounds bounds, uint64_t site,
-                                GvState *state, uint64_t stamp) {
+                                const GvFrame *frame, uint64_t stamp) {
     bool has_origin = bounds.lo != bounds.hi || (site & GV_SITE_NAMED);
     uint64_t anchor = has_origin ? bounds.lo : address;
     if (space_of(anchor) != GV_GLOBAL) {
@@ -74,33 +45,17 @@ __device__ static Verdict judge(uint64_t address, uint64_t size, GvBounds bounds
         bool inside = holds(window, address, size);
         if (has_origin)
             return Verdict{GV_FAULT_BOUNDS, inside && __isShared((const void *)anchor), bounds};
-        if (!size && !__isConstant((const void *)address))
-            window = stored_find(state, stamp, address, window);
+        if (!size && !is_constant(address))
+            window = stored_find((GvState *)frame->hidden.state, stamp, address, window);
         return Verdict{inside || !size ? 0U : (uint32_t)GV_FAULT_BOUNDS, inside, window};
     }
-    Verdict in_heap;
-    if (judge_in_heap(address, size, bounds, state, &in_heap))
-        return in_heap;
-    Place target = table_find(state, stamp, address);
-    if (!size)
-        return judge_pointer(address, target, site, state, stamp);
-    bool reads = (site >> GV_SITE_ACCESS_SHIFT & 3) == GV_READ;
-    Verdict alone = judge_alone(address, size, reads, bounds.lo, target);
-    if (!has_origin || bounds.hi == GV_HIGHEST_ADDRESS)
-        return alone;
-    bool lands = target.kind == PLACE_LIVE && !alone.fault;
-    /* Mapped memory may have grown since the launch. And where two buffers touch, the end pointer
-     * of one cannot be told from the start of the next. */
-    if (lands && !(site & GV_SITE_NAMED) && target.bounds.lo <= bounds.lo &&
-        bounds.lo <= target.bounds.hi)
-        return alone;
-    return Verdict{GV_FAULT_BOUNDS, target.kind == PLACE_LIVE && alone.allowed, bounds};
+    return judge_global(address, size, bounds, has_origin, site, frame, stamp);
 }
 
 __device__ static uint64_t generic(uint64_t address, uint32_t space) {
     return space == GV_SHARED     ? (uint64_t)__cvta_shared_to_generic(address)
            : space == GV_LOCAL    ? (uint64_t)__cvta_local_to_generic(address)
-           : space == GV_CONSTANT ? (uint64_t)__cvta_constant_to_generic(address)
+           : space == GV_CONSTANT ? constant_to_generic(address)
                                   : address;
 }
 
@@ -140,7 +95,7 @@ __device__ static bool answer(GvCheck check, GvFrame *frame, uint64_t stamp) {
     Access access = locate(check, operands, stamp);
     Verdict verdict = {0, true, access.bounds};
     if (!size || !holds(access.bounds, access.address, size))
-        verdict = judge(access.address, size, access.bounds, check.site, state, stamp);
+        verdict = judge(access.address, size, access.bounds, check.site, frame, stamp);
     if (!size) {
         operands->lo = verdict.bounds.lo;
         operands->hi = verdict.bounds.hi;
@@ -159,6 +114,7 @@ __device__ static bool answer(GvCheck check, GvFrame *frame, uint64_t stamp) {
     bool known = verdict.bounds.hi && verdict.bounds.hi != GV_HIGHEST_ADDRESS;
     if (verdict.space != GV_HEAP)
         verdict.space = space_of(known ? verdict.bounds.lo : access.address);
+    name_origin(frame, &verdict);
     report(state, stamp, site, access.address, verdict);
     return verdict.allowed;
 }
@@ -167,9 +123,7 @@ __device__ static bool answer(GvCheck check, GvFrame *frame, uint64_t stamp) {
 extern "C" __device__ __noinline__ uint64_t __gpuvet_check(uint32_t frame_address,
                                                            const GvCheck *checks) {
     GvFrame *frame = (GvFrame *)__cvta_local_to_generic(frame_address);
-    uint64_t stamp = frame->hidden.stamp;
-    if ((checks->flags & GV_REQUEST_FROM_KERNEL) && frame->hidden.link)
-        stamp += *(const volatile uint64_t *)frame->hidden.link;
+    uint64_t stamp = stamp_of(frame, checks->flags & GV_REQUEST_FROM_KERNEL);
     if (!(stamp >> GV_STAMP_INDEX_SHIFT & GV_STAMP_INDEX_MASK)) {
         frame->operands->lo = GV_LOWEST_ADDRESS;
         frame->operands->hi = GV_HIGHEST_ADDRESS;
@@ -183,3 +137,5 @@ extern "C" __device__ __noinline__ uint64_t __gpuvet_check(uint32_t frame_addres
             return allowed;
     }
 }
+
+#endif

@@ -1,0 +1,90 @@
+/* The verbs of gpuvet-spir. Each reads a row of parts from its standard input.
+ *
+ *   compile               clang's options (a row), a prelude, and then pairs of a name and a text:
+ *                         the source, and its headers. Writes bitcode.
+ *   instrument FORMAT     the bitcode of each source. Writes a manifest. The format of its code is
+ *                         "spir", a version of SPIR-V, or "poclN" for PoCL 3 with vector registers
+ * of N bytes. */
+#include "base/file.h"
+#include "base/parts.h"
+#include "spir/spir.h"
+
+#include <ctype.h>
+#include <llvm-c/BitWriter.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { MOST_SECONDS = 300 };
+
+static const unsigned char runtime[] = {
+#include "runtime.inc"
+};
+
+void fail(const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    vfprintf(stderr, format, args);
+    va_end(args);
+    _exit(1);
+}
+
+static void diagnose(LLVMDiagnosticInfoRef info, void *unused) {
+    (void)unused;
+    if (LLVMGetDiagInfoSeverity(info) == LLVMDSError)
+        fail("%s", LLVMGetDiagInfoDescription(info));
+}
+
+static void instrument(Span request, const char *format, Text *out) {
+    Unit unit = {.context = LLVMContextCreate()};
+    LLVMContextSetOpaquePointers(unit.context, false);
+    LLVMContextSetDiagnosticHandler(unit.context, diagnose, NULL);
+    unit.builder = LLVMCreateBuilderInContext(unit.context);
+    unit.i32 = LLVMInt32TypeInContext(unit.context);
+    unit.i64 = LLVMInt64TypeInContext(unit.context);
+    unit.manifest.facts.tag =
+        (uint32_t)(hash_bytes(request.data, request.size, 0) % GV_SITE_MODULE_MASK) + 1;
+    manifest_add_string(&unit.manifest, span_of(""));
+    for (Span bitcode; parts_next(&request, &bitcode);)
+        module_link(&unit, bitcode);
+    if (!unit.module)
+        fail("the request is damaged");
+    Values kernels = {0};
+    module_flatten(&unit, &kernels);
+    bool is_for_pocl = starts_with(format, "pocl");
+    for (size_t i = 0; is_for_pocl && i < kernels.count; i++)
+        pocl_review(&unit, kernels.items[i], &unit.manifest.kernels.items[i],
+                    strtoul(format + strlen("pocl"), NULL, 10));
+    module_link(&unit, (Span){(const char *)runtime, sizeof runtime});
+    for (size_t i = 0; i < kernels.count; i++)
+        checks_add(&unit, kernels.items[i], &unit.manifest.kernels.items[i]);
+    module_finish(&unit);
+    if (is_for_pocl)
+        pocl_mend(&unit);
+    LLVMMemoryBufferRef bitcode = LLVMWriteBitcodeToMemoryBuffer(unit.module);
+    text_append(&unit.manifest.code, LLVMGetBufferStart(bitcode), LLVMGetBufferSize(bitcode));
+    if (isdigit((unsigned char)*format))
+        compile_to_spirv(format, &unit.manifest.code);
+    manifest_save(&unit.manifest, out);
+    out->failed |= unit.manifest.code.failed || unit.manifest.strings.failed;
+}
+
+int main(int count, char **words) {
+    Text request = {0}, answer = {0};
+    const char *verb = count > 1 ? words[1] : "";
+    bool compiles = strcmp(verb, "compile") == 0;
+    if (!compiles && (count != 3 || strcmp(verb, "instrument") != 0))
+        fail("gpuvet-spir is for gpuvet's own use\n");
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+    setrlimit(RLIMIT_CPU, &(struct rlimit){MOST_SECONDS, MOST_SECONDS + 1});
+    char piece[1 << 16];
+    for (size_t got; (got = fread(piece, 1, sizeof piece, stdin));)
+        text_append(&request, piece, got);
+    if (compiles)
+        compile_source(text_span(&request), &answer);
+    else
+        instrument(text_span(&request), words[2], &answer);
+    if (request.failed || answer.failed || !file_write_all(STDOUT_FILENO, answer.data, answer.size))
+        fail("out of memory");
+    _exit(0);
+}
