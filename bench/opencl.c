@@ -1,15 +1,10 @@
 /* What launches.cu and digest.cu measure, through OpenCL, on a GPU if there is one.
- *   opencl time BATCHES   prints "launch MICROSECONDS" for four calls that set arguments and a
- * launch opencl flood COUNT    makes that many launches opencl digest         prints "digest NAME
- * GB_PER_SECOND" for a copy and for each type */
-#define CL_TARGET_OPENCL_VERSION 120
-#include <CL/cl.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
+ *   opencl time BATCHES   prints "launch MICROSECONDS" for four set arguments and a launch
+ *   opencl flood COUNT    makes that many launches
+ *   opencl digest         prints "digest NAME GB_PER_SECOND" for a copy and for each type */
+#include "opencl_device.h"
 
-enum { BATCH = 100, MOST_REPEATS = 1000, DIGEST_REPEATS = 15, NO_DEVICE = 77 };
+enum { BATCH = 100, DIGEST_REPEATS = 15 };
 
 static const char *source =
     "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n"
@@ -24,46 +19,14 @@ static const char *source =
     "#define TAKE(type) kernel void take_##type(global const type *data) {}\n"
     "TAKE(half) TAKE(float) TAKE(double) TAKE(int)\n";
 
-static cl_context context;
-static cl_command_queue queue;
-static cl_program program;
 static cl_kernel kernel;
 static cl_mem buffers[3];
 static size_t size;
 
-#define CHECK(call) check(call, #call)
-static void check(cl_int status, const char *call) {
-    if (status == CL_SUCCESS)
-        return;
-    fprintf(stderr, "%s failed with %d\n", call, status);
-    exit(1);
-}
-
-static cl_device_id choose_device(void) {
-    static const cl_device_type types[] = {CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_ALL};
-    cl_platform_id platforms[8];
-    cl_device_id device;
-    cl_uint count = 0;
-    clGetPlatformIDs(8, platforms, &count);
-    for (size_t type = 0; type < 2; type++)
-        for (cl_uint i = 0; i < count && i < 8; i++)
-            if (clGetDeviceIDs(platforms[i], types[type], 1, &device, NULL) == CL_SUCCESS)
-                return device;
-    fprintf(stderr, "there is no OpenCL device\n");
-    exit(NO_DEVICE);
-}
-
 static void open_device(int wants_large) {
-    cl_device_id device = choose_device();
-    char name[256] = "";
     cl_ulong largest = 0;
-    clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof name - 1, name, NULL);
-    clGetDeviceInfo(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof largest, &largest, NULL);
-    printf("device %s\n", name);
-    context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
-    queue = clCreateCommandQueue(context, device, 0, NULL);
-    program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
-    CHECK(clBuildProgram(program, 1, &device, "-w", NULL, NULL));
+    clGetDeviceInfo(start(CL_DEVICE_TYPE_GPU, source), CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof largest,
+                    &largest, NULL);
     for (size = wants_large ? (size_t)2 << 30 : 128; size > largest / 2;)
         size /= 2;
     for (int i = 0; i < 3 - wants_large; i++) {
@@ -101,28 +64,6 @@ static void launch_one(void) {
 static void copy(void) {
     CHECK(clEnqueueCopyBuffer(queue, buffers[0], buffers[1], 0, 0, size, 0, NULL, NULL));
     CHECK(clFinish(queue));
-}
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
-static int by_value(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static double median_seconds(void (*work)(void), long repeats) {
-    static double times[MOST_REPEATS];
-    for (long i = 0; i < repeats; i++) {
-        CHECK(clFinish(queue));
-        double start = now();
-        work();
-        times[i] = now() - start;
-    }
-    qsort(times, repeats, sizeof *times, by_value);
-    return times[repeats / 2];
 }
 
 static void measure_digests(void) {

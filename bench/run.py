@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times CUDA programs alone, under gpuvet and under compute-sanitizer, and prints Markdown."""
+"""Times programs alone, under gpuvet and under its peers, and prints Markdown."""
 
 import argparse
 import contextlib
@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests/cuda"))
@@ -17,6 +18,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests/cuda"))
 import cuda_runs
 import tracing
 
+import opencl
 from tools import (
     DEEP,
     GPUVET,
@@ -24,10 +26,12 @@ from tools import (
     NO_GPU,
     PEER,
     PLAIN,
+    SIMULATOR,
     TRACE,
     Bench,
     BenchError,
     NoGpuError,
+    compare_times,
     print_table,
 )
 
@@ -43,12 +47,14 @@ HEAP_PATTERNS = {
 }
 # For each tool, its processes and its turns. A trace's cost is small, and needs more of both.
 CHECKED_STEPS = {PLAIN: (5, 30), GPUVET: (5, 30), PEER: (1, 2)}
-TRACED_STEPS = {PLAIN: (8, 80), TRACE: (8, 80)}
+TRACED_STEPS = {PLAIN: (6, 60), TRACE: (6, 60)}
 WARM_UP_STEPS, STEPS_PER_TURN = 5, 10
 Plan = dict[str, tuple[int, int]]
 Ask = Callable[[str], list[str]]
 PARTS = [
     "report",
+    "opencl-cpu",
+    "opencl-gpu",
     "recording",
     "digests",
     "kernels",
@@ -60,33 +66,6 @@ PARTS = [
     "pytorch",
     "traced-pytorch",
 ]
-
-
-def compare_times(title: str, runs: dict[str, list[list[str]]]) -> None:
-    """Prints rows of a name, a time and a checksum as multiples of the plain time."""
-    plain = runs.pop(PLAIN)
-    ratios = {
-        tool: [float(row[1]) / float(base[1]) for row, base in zip(rows, plain, strict=True)]
-        for tool, rows in runs.items()
-    }
-    table = [
-        [name, f"{float(took):.3f}", *(f"{column[i]:.2f}" for column in ratios.values())]
-        for i, (name, took, _) in enumerate(plain)
-    ]
-    means = [f"**{statistics.geometric_mean(column):.2f}**" for column in ratios.values()]
-    print_table(
-        f"{title}, as a multiple of the plain time",
-        ["", "Plain (ms)", *runs],
-        [*table, ["**geometric mean**", "", *means]] if len(table) > 1 else table,
-    )
-    changed = [
-        f"{row[0]} under {tool}"
-        for tool, rows in runs.items()
-        for row, base in zip(rows, plain, strict=True)
-        if row[2] != base[2]
-    ]
-    if changed:
-        raise BenchError(f"results differ from a plain run's: {', '.join(changed)}")
 
 
 def bench_kernels(bench: Bench, names: list[str]) -> None:
@@ -115,8 +94,9 @@ def bench_heap(bench: Bench) -> None:
 
 def take_turns(asks: dict[str, list[Ask]], plan: Plan, kind: str) -> dict[str, list[list[str]]]:
     """Each tool's answer for each turn. Its processes differ in speed, so they take turns too."""
-    for ask in itertools.chain(*asks.values()):
-        ask(f"{kind} {WARM_UP_STEPS}")
+    everyone = list(itertools.chain(*asks.values()))
+    with ThreadPoolExecutor(len(everyone)) as pool:
+        list(pool.map(lambda ask: ask(f"{kind} {WARM_UP_STEPS}"), everyone))
     answers: dict[str, list[list[str]]] = {tool: [] for tool in asks}
     for turn in range(plan[PLAIN][1]):
         for tool in list(asks)[:: -1 if turn % 2 else 1]:
@@ -254,7 +234,9 @@ def parse_options() -> argparse.Namespace:
         metavar="NAME",
         help=f"{', '.join(PARTS)}, or the names of single kernels",
     )
-    parser.add_argument("--no-peer", action="store_true", help=f"leave {PEER} and --mode deep out")
+    parser.add_argument(
+        "--no-peer", action="store_true", help="leave the peers and --mode deep out"
+    )
     return parser.parse_args()
 
 
@@ -262,23 +244,19 @@ def main() -> int:
     """Runs the chosen benchmarks; a machine that cannot run them is not a failure."""
     options = parse_options()
     bench = Bench(options.build.resolve(), [PLAIN, GPUVET, GUARD, TRACE])
-    if not (bench.build / "bench/kernels").exists():
-        print(
-            f"bench: {bench.build} has no benchmark programs. They need the CUDA toolkit (nvcc); "
-            "`make bench` builds them.",
-            file=sys.stderr,
-        )
+    if not (bench.build / "bench/opencl-kernels").exists():
+        print(f"bench: {bench.build} lacks the programs that `make bench` builds", file=sys.stderr)
         return 1
-    if not options.no_peer:
-        if shutil.which(PEER):
-            bench.tools += [DEEP, PEER]
-        else:
-            print(
-                f"bench: {PEER} is not on PATH, so it and --mode deep are left out", file=sys.stderr
-            )
+    for peer, tools in {PEER: [DEEP, PEER], SIMULATOR: [SIMULATOR]}.items():
+        if not options.no_peer and shutil.which(peer):
+            bench.tools += tools
+        elif not options.no_peer:
+            print(f"bench: {peer} is not on PATH. Left out: {', '.join(tools)}", file=sys.stderr)
     names = [name for name in options.only if name not in PARTS]
     steps: list[tuple[bool, Callable[[], None]]] = [
         ("report" in options.only, lambda: tracing.bench_report(bench)),
+        ("opencl-cpu" in options.only, lambda: opencl.bench_cpu(bench)),
+        ("opencl-gpu" in options.only, lambda: opencl.bench_gpu(bench)),
         ("recording" in options.only, lambda: tracing.bench_recording(bench)),
         ("digests" in options.only, lambda: tracing.bench_digests(bench)),
         ("kernels" in options.only, lambda: bench_kernels(bench, [])),
@@ -297,7 +275,7 @@ def main() -> int:
             if wanted:
                 step()
         except NoGpuError as error:
-            print(f"bench: nothing was measured: no usable NVIDIA GPU ({error})", file=sys.stderr)
+            print(f"bench: the rest is left out: no usable NVIDIA GPU ({error})", file=sys.stderr)
             break
         except (BenchError, OSError) as error:
             print(f"bench: {error}", file=sys.stderr)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,7 @@ import cuda_runs
 NO_GPU = 77
 TIME_LIMIT = 120
 PEER = "compute-sanitizer"
+SIMULATOR = "oclgrind"
 PLAIN = "plain"
 GPUVET = "gpuvet"
 GUARD = "gpuvet --mode guard"
@@ -26,6 +28,7 @@ TRACE = "gpuvet trace -q -o"
 TIMED = "gpuvet trace -q -o --times all"
 DIGEST = "gpuvet trace -q -o --digest"
 TRACE_OPTIONS = {TRACE: [], TIMED: ["--times", "all"], DIGEST: ["--digest"]}
+Rows = list[list[str]]
 
 
 def print_table(title: str, heading: list[str], rows: list[list[str]]) -> None:
@@ -41,6 +44,44 @@ class BenchError(Exception):
 
 class NoGpuError(Exception):
     """The programs found no device."""
+
+
+def ratios_to_plain(runs: dict[str, Rows]) -> dict[str, list[float]]:
+    """Each tool's times as multiples of the plain ones. A row has a name, a time and a checksum."""
+    return {
+        tool: [float(row[1]) / float(base[1]) for row, base in zip(rows, runs[PLAIN], strict=True)]
+        for tool, rows in runs.items()
+        if tool != PLAIN
+    }
+
+
+def print_ratios(title: str, plain: Rows, ratios: dict[str, list[float]]) -> None:
+    table = [
+        [name, f"{float(took):.3f}", *(f"{column[i]:.2f}" for column in ratios.values())]
+        for i, (name, took, _) in enumerate(plain)
+    ]
+    means = [f"**{statistics.geometric_mean(column):.2f}**" for column in ratios.values()]
+    print_table(
+        f"{title}, as a multiple of the plain time",
+        ["", "Plain (ms)", *ratios],
+        [*table, ["**geometric mean**", "", *means]] if len(table) > 1 else table,
+    )
+
+
+def require_same_results(runs: dict[str, Rows]) -> None:
+    changed = [
+        f"{row[0]} under {tool}"
+        for tool, rows in runs.items()
+        for row, base in zip(rows, runs[PLAIN], strict=True)
+        if row[2] != base[2]
+    ]
+    if changed:
+        raise BenchError(f"results differ from a plain run's: {', '.join(changed)}")
+
+
+def compare_times(title: str, runs: dict[str, Rows]) -> None:
+    print_ratios(title, runs[PLAIN], ratios_to_plain(runs))
+    require_same_results(runs)
 
 
 @dataclass
@@ -67,8 +108,12 @@ class Bench:
         elif tool == PEER:
             command += [PEER, "--error-exitcode", 1, "--log-file", report]
             command += ["--report-api-errors", "no"] if is_script else []
+        elif tool == SIMULATOR:
+            command += [SIMULATOR, "--log", report]
         if is_script:
             return [*command, sys.executable, Path(__file__).with_name(program)]
+        if not (self.build / "bench" / program).exists():
+            raise NoGpuError(f"{program} is not built, and needs the CUDA toolkit")
         return [*command, self.build / "bench" / program]
 
     def run(self, tool: str, program: str, *arguments: object) -> list[list[str]]:

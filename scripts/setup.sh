@@ -25,7 +25,7 @@ build            liblzma-dev         has_header lzma.h
 build            libbz2-dev          has_header bzlib.h
 build            opencl-c-headers    has_header CL/cl_layer.h
 demo,test,bench  ocl-icd-opencl-dev  has_library libOpenCL.so
-demo,test        pocl-opencl-icd     has_pocl
+demo,test,bench  pocl-opencl-icd     has_pocl
 demo,test,bench  clang-15            has_llvm clang-15
 demo,test,bench  llvm-15-dev         has_llvm_headers
 demo,test        g++                 has_command c++
@@ -39,6 +39,7 @@ wanted           llvm-spirv-15       has_command llvm-spirv-15
 wanted           clblast-tests       has_command clblast_test_xaxpy
 wanted           openmpi-bin         has_command mpirun
 wanted           gdb                 has_command gdb
+bench            oclgrind            has_simulator
 lint             clang-format        has_command clang-format
 lint             clang-tidy          has_command clang-tidy
 '
@@ -52,6 +53,7 @@ has_nvidia_opencl() { [ -e /dev/nvidiactl ] && grep -i nvidia /etc/OpenCL/vendor
 # NVIDIA's platform needs no LLVM.
 has_llvm() { has_command "$1" || has_nvidia_opencl; }
 has_llvm_headers() { [ -e "$(llvm-config-15 --includedir)/llvm-c/Core.h" ] || has_nvidia_opencl; }
+has_simulator() { has_command oclgrind || has_nvidia_opencl; }
 has_venv() { has_python_tools || "$(system_python)" -c 'import ensurepip'; }
 has_python_tools() {
     cmp -s scripts/requirements.txt "$VENV/requirements.txt" && "$VENV/bin/python" -c 'import pytest'

@@ -287,7 +287,7 @@ def test_doctor_gives_a_remedy_for_all_that_does_not_work(gpuvet, tmp_path):
     done = gpuvet("doctor", "--json", tmp_path / "out", env={"GPUVET_CACHE_DIR": "/dev/null/x"})
     checks = {row["name"]: row for row in json.loads((tmp_path / "out").read_text())["checks"]}
     assert done.returncode == 0
-    assert {"cuda-support", "cuda-driver", "opencl-loader"} < set(checks)
+    assert {"cuda-support", "cuda-driver", "opencl-loader", "opencl-inline"} < set(checks)
     assert (checks["agent"]["state"], checks["cache"]["state"]) == ("ok", "missing")
     for row in checks.values():
         assert row["text"] in done.stdout

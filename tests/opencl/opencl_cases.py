@@ -1,5 +1,7 @@
 """The cases in programs/, and the one finding that each faulty twin must give."""
 
+from unittest.mock import ANY
+
 OVERRUN = {"kind": "out-of-bounds", "access": "write", "count": 1}
 
 
@@ -112,8 +114,17 @@ FAULTS = {
     "svm_map_too_far": out_of_range("clEnqueueSVMMap", "write", 100, 901),
 }
 
+# The faults above that red zones find. Inline checks count accesses, and not launches or bytes.
+KERNEL_FAULTS = [name for name, facts in FAULTS.items() if "kernel" in facts and "access" in facts]
+INLINE_DIFFERENCES = {
+    "copy_of_one_red_zone_to_another": {"access": "read", "buffer.argument": "in"},
+    "guard_ignores_work_per_thread": {"size": 4, "count": 536, "offset": ANY},
+    "same_buffer_twice": {"count": 250, "offset": ANY},
+}
+
 LEGAL = [
     "aligned_svm",
+    "attributes_survive",
     "buffer_queries",
     "build_queries",
     "cancelled_launch",
@@ -134,11 +145,80 @@ LEGAL = [
 UNCHECKED = {
     "command_buffer": "the launches in a command buffer are not checked",
     "exit_behind_a_user_event": "a launch had not finished when the program exited",
-    "host_pointer": "a CL_MEM_USE_HOST_PTR buffer cannot have red zones",
     "image_over_a_buffer": "`picture` of read_pixels is an image",
     "native_kernel": "native kernels are not checked",
+}
+UNCHECKED_BY_GUARD = {
+    "host_pointer": "a CL_MEM_USE_HOST_PTR buffer cannot have red zones",
     "sub_buffer_in_the_middle": "`out` of store is a sub-buffer",
 }
 
+
+def access(how, space, name, offset=256, of=256, item=63):
+    """A fault that only inline checks find."""
+    place = {"buffer.argument": name, "buffer.size": of, "offset": offset, "thread": [item, 0, 0]}
+    return {"kind": "out-of-bounds", "access": how, "space": space} | place
+
+
+READ_IN = access("read", "global", "in")
+WRITE_OUT = access("write", "global", "out")
+
+# The kernels of accesses.cl. Where a compiler splits an access, only its last part is at fault.
+ACCESSES = {
+    "read_past": READ_IN | {"size": 4, "count": 1, "skipped": True},
+    "read_before": access("read", "global", "in", -4, item=0),
+    "far_write": access("write", "global", "out", (4 << 32) + 28, item=7),
+    "constant_argument": access("read", "constant", "table"),
+    "constant_array": access("read", "constant", "primes", 32, 32),
+    "local_argument": access("write", "shared", "scratch"),
+    "local_array": access("read", "shared", "left"),
+    "private_array": access("read", "local", "own", 32, 32),
+    "selected": READ_IN,
+    "swapped_in_a_loop": access("read", "shared", "scratch"),
+    "walked": READ_IN,
+    "passed": READ_IN,
+    "private_passed": access("write", "local", "cells", 24, 24),
+    "in_a_struct": READ_IN,
+    "through_an_integer": READ_IN,
+    "stored_in_a_table": READ_IN,
+    "vector_load": access("read", "global", "in", 244) | {"size": 16},
+    "vector_store": access("write", "global", "out", 248, item=20) | {"size": 12},
+    "half_load": READ_IN | {"size": 2},
+    "half_store": WRITE_OUT | {"size": 2},
+    "global_atomic": access("atomic", "global", "out"),
+    "local_atomic": access("atomic", "shared", "scratch"),
+    "struct_copy": access("read", "global", "in", item=15) | {"size": 16},
+    "second_result": WRITE_OUT,
+    "async_read": access("read", "global", "in", 4, item=0) | {"size": 256},
+    "async_write": access("write", "global", "out", 8, item=0) | {"size": 252},
+}
+# PTX has no names for private arrays, and has these accesses in pieces.
+IN_PTX = {
+    "private_array": {"buffer.argument": None},
+    "private_passed": {"buffer.argument": None},
+    "vector_load": READ_IN | {"size": 4},
+    "vector_store": {"offset": 256, "size": 4},
+    "struct_copy": {"size": 4, "offset": ANY},
+    "async_read": READ_IN | {"size": 4},
+    "async_write": access("write", "global", "out", item=31) | {"size": 4},
+}
+
+READER = READ_IN | {"kernel": "reader", "source.text": "out[id] = in[id + shift];"}
+INLINE_FAULTS = {
+    "read_past_a_sub_buffer": READ_IN,
+    "read_before_a_sub_buffer": ACCESSES["read_before"],
+    "read_past_host_memory": READ_IN,
+    "read_through_null": {"kind": "null-access", "count": 64, "buffer.argument": "in"},
+    "read_in_a_linked_library": READ_IN | {"source.line": 6},
+    "read_after_a_line_directive": READER | {"source.file": ANY, "source.line": 42},
+    "read_after_a_second_build": READ_IN | {"launch": 2},
+    "read_after_a_build_with_a_callback": READER | {"source.file": "<source>", "source.line": 3},
+    "read_in_two_dimensions_with_an_offset": READ_IN
+    | {"block": [1, 3, 0], "thread": [3, 1, 0]}
+    | {"detail": "that is the work-item with the global id (17,27,0)"},
+    "svm_freed_behind_a_stored_pointer": stale(SVM, launch=2, access="write", offset=0),
+    "svm_in_a_struct": READ_IN | {"buffer.kind": SVM, "buffer.argument": ANY},
+}
+
 # These have tests of their own.
-OTHERS = ["many_launches"]
+OTHERS = ["given_source", "many_launches", "named_kernels", "read_in_a_saved_binary"]

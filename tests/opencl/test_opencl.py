@@ -1,31 +1,35 @@
 """The OpenCL front, on PoCL and on NVIDIA's platform."""
 
-import functools
 import os
 import platform as machine
-import subprocess
 from pathlib import Path
 
 import pytest
-from opencl_cases import FAULTS, LEGAL, OTHERS, UNCHECKED
+from opencl_cases import (
+    FAULTS,
+    INLINE_DIFFERENCES,
+    INLINE_FAULTS,
+    KERNEL_FAULTS,
+    LEGAL,
+    OTHERS,
+    UNCHECKED,
+    UNCHECKED_BY_GUARD,
+)
+from opencl_runs import (
+    FULL,
+    GUARD,
+    SOURCES,
+    UNSUPPORTED,
+    assert_inline,
+    assert_one_finding,
+    assert_unchanged,
+    plain,
+)
 
-SOURCES = Path(__file__).parent / "programs"
-UNSUPPORTED = 77
 LOADERS = {
     "system": Path(f"/usr/lib/{machine.machine()}-linux-gnu/libOpenCL.so.1"),
     "toolkit": Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "lib64/libOpenCL.so.1",
 }
-FULL = ["--leak-check", "full"]
-
-
-@pytest.fixture(
-    params=[
-        pytest.param("Portable", id="pocl"),
-        pytest.param("NVIDIA", id="nvidia", marks=pytest.mark.gpu),
-    ]
-)
-def platform(request, monkeypatch):
-    monkeypatch.setenv("TEST_PLATFORM", request.param)
 
 
 @pytest.fixture(params=LOADERS)
@@ -38,64 +42,26 @@ def loader(request, monkeypatch):
     return path
 
 
-@pytest.fixture(scope="session")
-def programs(build):
-    folder = build / "tests/opencl"
-    if not (folder / "opencl-cases").exists():
-        pytest.skip("the OpenCL test programs are not built")
-    return folder
-
-
-@pytest.fixture
-def checked(check, platform):
-    def run(*command, **more):
-        result = check(*command, timeout=60, **more)
-        if result.json and result.json["program_status"] == UNSUPPORTED:
-            pytest.skip(result.stderr.splitlines()[0])
-        return result
-
-    return run
-
-
-@pytest.fixture
-def cases(programs):
-    return programs / "opencl-cases"
-
-
-def plain(*command):
-    return subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
-
-
-def value(finding, path):
-    return functools.reduce(dict.get, path.split("."), finding)
-
-
-def assert_one_finding(result, expected):
-    assert len(result.findings) == 1, result.stderr
-    assert {path: value(result.findings[0], path) for path in expected} == expected, result.stderr
-    assert result.status == 66
-
-
 def is_marked(frame):
     source = SOURCES / Path(frame["file"] or "").name
     return source.is_file() and "// FAULT" in source.read_text().splitlines()[frame["line"] - 1]
 
 
-def assert_unchanged(result, *command):
-    reference = plain(*command)
-    assert result.findings == [], result.stderr
-    assert (result.status, result.stdout) == (0, reference.stdout), result.stderr
-
-
 def test_every_case_is_listed(cases):
-    assert sorted(plain(cases).stdout.split()) == sorted([*FAULTS, *LEGAL, *UNCHECKED, *OTHERS])
+    assert sorted(plain(cases).stdout.split()) == sorted(
+        [*FAULTS, *INLINE_FAULTS, *LEGAL, *UNCHECKED, *UNCHECKED_BY_GUARD, *OTHERS]
+    )
 
 
 @pytest.mark.parametrize("name", FAULTS)
 def test_fault_is_found_at_its_line(checked, cases, name):
     leaks = FAULTS[name]["kind"] == "leak"
     result = checked(cases, name, "faulty", options=FULL if leaks else [])
-    assert_one_finding(result, FAULTS[name])
+    if name == "copy_of_one_red_zone_to_another":
+        assert result.findings.pop()["access"] == "write"
+    assert_one_finding(result, FAULTS[name] | INLINE_DIFFERENCES.get(name, {}))
+    if name in KERNEL_FAULTS:
+        assert_inline(result)
     assert result.json["program_status"] == 0, result.stderr
     stacks = result.findings[0]["stacks"]
     assert any(map(is_marked, stacks["allocation" if leaks else "call"])), result.stderr
@@ -110,9 +76,26 @@ def test_correct_twin_is_unchanged(checked, cases, name):
     assert result.stdout.endswith("done\n")
 
 
+@pytest.mark.parametrize("name", KERNEL_FAULTS)
+def test_red_zones_alone_find_an_overrun(checked, cases, name):
+    faulty, correct = (checked(cases, name, twin, options=GUARD) for twin in ("faulty", "correct"))
+    assert_one_finding(faulty, FAULTS[name])
+    assert (correct.status, correct.coverage["inline"]) == (0, 0), correct.stderr
+
+
+@pytest.mark.parametrize("name", UNCHECKED_BY_GUARD)
+def test_inline_checks_cover_what_red_zones_cannot(checked, cases, name):
+    guarded, inline = (checked(cases, name, "correct", options=mode) for mode in (GUARD, []))
+    assert UNCHECKED_BY_GUARD[name] in guarded.stderr
+    assert (guarded.json["clean"], inline.json["clean"]) == (False, True)
+    assert_unchanged(guarded, cases, name, "correct")
+    assert inline.stdout == guarded.stdout
+
+
+@pytest.mark.parametrize("options", [[], GUARD], ids=["inline", "guard"])
 @pytest.mark.parametrize("name", LEGAL)
-def test_legal_oddity_is_clean_and_unchanged(checked, cases, name):
-    result = checked(cases, name, "correct")
+def test_legal_oddity_is_clean_and_unchanged(checked, cases, name, options):
+    result = checked(cases, name, "correct", options=options)
     assert_unchanged(result, cases, name, "correct")
     assert result.json["clean"], result.stderr
 
@@ -133,20 +116,21 @@ def test_a_launch_with_a_released_buffer_is_refused(checked, cases):
 
 
 def test_damage_by_a_filtered_launch_is_not_blamed_on_the_next(checked, cases):
-    options = ["--kernel", "store:1", "--kernel", "store:3"]
+    options = [*GUARD, "--kernel", "store:1", "--kernel", "store:3"]
     result = checked(cases, "three_of_six_launches", "faulty", options=options)
     assert result.findings == []
     assert (result.coverage["guard"], result.coverage["none"]) == (2, 4)
 
 
 def test_overruns_are_found_without_front_zones(checked, cases):
-    result = checked(cases, "svm_past_the_end", "faulty", options=["--no-front-zones"])
+    result = checked(cases, "svm_past_the_end", "faulty", options=[*GUARD, "--no-front-zones"])
     assert_one_finding(result, FAULTS["svm_past_the_end"])
 
 
-def test_memory_stays_flat_over_many_launches(checked, cases):
-    result = checked(cases, "many_launches", "correct")
-    assert result.coverage["guard"] == 30000
+@pytest.mark.parametrize(("level", "options"), [("inline", []), ("guard", GUARD)])
+def test_memory_stays_flat_over_many_launches(checked, cases, level, options):
+    result = checked(cases, "many_launches", "correct", options=options)
+    assert result.coverage[level] == 30000
     assert int(result.stdout.split()[0]) < 20000 * 8
 
 
@@ -168,7 +152,7 @@ def test_each_call_is_seen_once(checked, gpuvet, programs, loader, client, way):
     )
     assert_one_finding(faulty, FAULTS["past_the_end"])
     assert (correct.status, correct.json["clean"]) == (0, True), correct.stderr
-    assert correct.coverage == {"inline": 0, "deep": 0, "guard": 1, "none": 0}
+    assert correct.coverage == {"inline": 1, "deep": 0, "guard": 0, "none": 0}
 
 
 def test_a_program_without_a_loader_finds_no_opencl(check, programs):

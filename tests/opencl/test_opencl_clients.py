@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from opencl_runs import assert_inline
 
 SCRIPT = Path(__file__).parent / "programs/saxpy.py"
 
@@ -33,15 +34,15 @@ def python():
     return pytest.skip("pyopencl is not installed")
 
 
-def run_both(check, *command):
-    """The checked run, which must be clean, and the output of a plain one."""
+def run_both(check, *command, has_images=False):
+    """The checked run, which must be clean, and the output of a plain one before it."""
     if not shutil.which(command[0]):
         pytest.skip(f"{os.path.basename(command[0])} is not installed")
     reference = subprocess.run(command, capture_output=True, text=True, timeout=300, check=True)
     result = check(*command)
     assert (result.status, result.findings) == (0, []), result.stderr
-    assert result.json["clean"], result.stderr
-    assert result.coverage["guard"] > 0
+    assert result.json["clean"] != has_images, result.stderr
+    assert_inline(result)
     return result, reference.stdout
 
 
@@ -61,6 +62,27 @@ def test_clblast(check):
 def test_pyopencl(check, python):
     result, reference = run_both(check, python, SCRIPT, "correct")
     assert result.stdout == reference
-    (finding,) = check(python, SCRIPT, "faulty").findings
-    assert (finding["kernel"], finding["buffer"]["argument"]) == ("saxpy", "y")
-    assert finding["offset"] == 4000
+    findings = check(python, SCRIPT, "faulty").findings
+    seen = [(one["access"], one["buffer"]["argument"], one["offset"]) for one in findings]
+    assert seen == [("read", "x", 4000), ("read", "y", 4000), ("write", "y", 4000)]
+
+
+def test_pyopencl_runs_plain_from_a_cache_that_a_checked_run_filled(check, python, tmp_path):
+    command = [python, SCRIPT, "correct"]
+    cached = ["env", "-u", "PYOPENCL_NO_CACHE", *command]
+    first, second = check(*cached), check(*cached)
+    assert list(tmp_path.glob("pyopencl/**/binary"))
+    assert_inline(first)
+    assert_inline(second)
+    later = subprocess.run(command, capture_output=True, text=True, timeout=300, check=True)
+    assert first.stdout == second.stdout == later.stdout
+
+
+@pytest.mark.parametrize("name", ["avgblur_opencl=3", "sobel_opencl", "unsharp_opencl"])
+def test_ffmpeg(check, name):
+    command = "ffmpeg -v error -init_hw_device opencl=cl -filter_hw_device cl -f lavfi"
+    command += " -i testsrc2=size=128x96:duration=0.1 -f framemd5"
+    command += f" -vf format=yuv420p,hwupload,{name},hwdownload,format=yuv420p -"
+    result, reference = run_both(check, *command.split(), has_images=True)
+    assert result.stdout.count("\n0,") == 3
+    assert result.stdout == reference

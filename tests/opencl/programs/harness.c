@@ -1,7 +1,7 @@
 /* Runs one case: opencl-cases NAME faulty|correct. */
 #include "platform.h"
 
-enum { MOST = 128 };
+enum { MOST = 256 };
 
 bool faulty;
 cl_platform_id platform;
