@@ -1,5 +1,6 @@
 /* Builds and runs the device code that writes and checks red zones. */
 #include "opencl/checker.h"
+#include "opencl/programs.h"
 
 enum {
     PAGE_SLOTS = 256,
@@ -79,7 +80,7 @@ static Checker *build_checker(Context *context) {
     cl_int status;
     checker->program = ocl.clCreateProgramWithSource(handle, 1, &source, NULL, &status);
     if (status == CL_SUCCESS)
-        status = ocl.clBuildProgram(checker->program, 0, NULL, "-w", NULL, NULL);
+        status = ocl_program_build_own(checker->program, NULL, "-w");
     if (status == CL_SUCCESS && !context->on_host)
         checker->queue = ocl.clCreateCommandQueue(handle, context->first_device, 0, &status);
     context->hidden += (checker->queue != NULL) + (checker->program != NULL);

@@ -43,6 +43,15 @@ void ocl_program_add(cl_program handle, cl_context context, bool from_source) {
     ocl_object_add(&program->object);
 }
 
+/* PoCL can fail a build while another process puts the same program into its cache. */
+cl_int ocl_program_build_own(cl_program handle, cl_device_id device, const char *options) {
+    cl_int status = CL_BUILD_PROGRAM_FAILURE;
+    for (int tries = 2; tries && status == CL_BUILD_PROGRAM_FAILURE; tries--)
+        status = ocl.clBuildProgram(handle, device != NULL, device ? &device : NULL, options, NULL,
+                                    NULL);
+    return status;
+}
+
 /* Some drivers give argument information unasked, and PoCL does if there are no options at all. */
 static int try_without_option(const Context *context, bool with_options) {
     const char *source = "kernel void gpuvet_trial(global int *p) { *p = 0; }";
@@ -50,7 +59,7 @@ static int try_without_option(const Context *context, bool with_options) {
         ocl.clCreateProgramWithSource(context->object.handle, 1, &source, NULL, NULL);
     if (!program)
         return GIVEN;
-    ocl.clBuildProgram(program, 0, NULL, with_options ? "-w" : NULL, NULL, NULL);
+    ocl_program_build_own(program, NULL, with_options ? "-w" : NULL);
     cl_kernel kernel = ocl.clCreateKernel(program, "gpuvet_trial", NULL);
     size_t size;
     bool withheld = kernel && ocl.clGetKernelArgInfo(kernel, 0, CL_KERNEL_ARG_NAME, 0, NULL,

@@ -22,6 +22,9 @@ void ocl_program_add(cl_program handle, cl_context context, bool from_source);
 /* Whether the driver has argument information only because of the agent's option. */
 bool ocl_program_hides_arguments(const Program *program);
 
+/* Builds one of the agent's own programs: for a device, or with NULL for all. */
+cl_int ocl_program_build_own(cl_program handle, cl_device_id device, const char *options);
+
 cl_program ocl_program_of(cl_kernel kernel);
 /* Fills an empty text with an answer about a program or, given a device, about its build. */
 void ocl_program_text(cl_program handle, cl_device_id device, cl_uint name, Text *out);

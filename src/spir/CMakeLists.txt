@@ -13,11 +13,15 @@ if(NOT SPIR_CLANG OR NOT SPIR_LLVM_INCLUDE OR NOT SPIR_LLVM_LIBRARY)
   return()
 endif()
 
+# The runtime names no version of OpenCL, since SPIR-V allows a module only one.
+set(to_spir -target spir64-unknown-unknown -emit-llvm -Xclang -disable-llvm-passes
+            -Xclang -no-opaque-pointers)
 add_custom_command(OUTPUT runtime.inc
-  COMMAND ${SPIR_CLANG} -cl-std=CL1.2 -target spir64-unknown-unknown -emit-llvm -c -Wall -Wno-parentheses -O2
-          -Xclang -disable-llvm-passes -Xclang -no-opaque-pointers
+  COMMAND ${SPIR_CLANG} ${to_spir} -S -cl-std=CL1.2 -Wall -Wno-parentheses -O2
           -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/include
-          ${CMAKE_CURRENT_SOURCE_DIR}/runtime.cl -o runtime.bc
+          ${CMAKE_CURRENT_SOURCE_DIR}/runtime.cl -o runtime.ll
+  COMMAND sed -i "/^!opencl.*version =/d" runtime.ll
+  COMMAND ${SPIR_CLANG} ${to_spir} -c runtime.ll -o runtime.bc
   COMMAND ${CMAKE_COMMAND} -DINPUT=runtime.bc -DOUTPUT=runtime.inc -P ${CMAKE_CURRENT_SOURCE_DIR}/bytes.cmake
   DEPENDS runtime.cl bytes.cmake ${PROJECT_SOURCE_DIR}/src/device/listed.h
           ${PROJECT_SOURCE_DIR}/include/gpuvet/abi.h

@@ -15,7 +15,7 @@ void driver_device_text(cl_device_id device, cl_device_info name, Text *out) {
 bool driver_build(cl_program *program, cl_device_id device, const char *options, Error *error) {
     if (!*program)
         return error_set(error, "the driver does not take the checked code");
-    cl_int status = ocl.clBuildProgram(*program, 1, &device, options, NULL, NULL);
+    cl_int status = ocl_program_build_own(*program, device, options);
     if (status == CL_SUCCESS)
         return true;
     Text log;

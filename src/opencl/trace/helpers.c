@@ -47,7 +47,7 @@ static cl_kernel build(const Helper *helper) {
         ocl.clCreateProgramWithSource(helper->context->object.handle, 1, &source, NULL, NULL);
     if (!program)
         return NULL;
-    cl_kernel kernel = ocl.clBuildProgram(program, 1, &helper->device, "-w", NULL, NULL)
+    cl_kernel kernel = ocl_program_build_own(program, helper->device, "-w")
                            ? NULL
                            : ocl.clCreateKernel(program, "gpuvet_digest", NULL);
     ocl.clReleaseProgram(program);

@@ -3,11 +3,12 @@
  * arguments for the device's routine. */
 #include "ptx/passes/routine.h"
 
-/* The checked program would have a second copy, and some launches would use the first. */
+/* The checked program would have a second copy, and some launches would use the first. Nothing
+ * writes the compiler's literals, or the tables of its mathematical functions. */
 void opencl_review(Pass *pass) {
     VEC_EACH (variable, &pass->module.variables) {
         Span name = (*variable)->name;
-        bool is_literal = memchr(name.data, '$', name.size);
+        bool is_literal = memchr(name.data, '$', name.size) || span_starts(name, "__cudart_");
         if ((*variable)->space == PTX_GLOBAL && !is_literal)
             arena_fail(pass->arena, "it has the program-scope variable %.*s", SPAN_ARGS(name));
     }
