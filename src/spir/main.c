@@ -3,8 +3,8 @@
  *   compile               clang's options (a row), a prelude, and then pairs of a name and a text:
  *                         the source, and its headers. Writes bitcode.
  *   instrument FORMAT     the bitcode of each source. Writes a manifest. The format of its code is
- *                         "spir", a version of SPIR-V, or "poclN" for PoCL 3 with vector registers
- * of N bytes. */
+ *                         "spir", a version of SPIR-V, or "poclN" for PoCL 3 with vector
+ *                         registers of N bytes. */
 #include "base/file.h"
 #include "base/parts.h"
 #include "spir/spir.h"

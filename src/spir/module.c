@@ -92,24 +92,33 @@ static Value hidden_entry(const Unit *unit, unsigned kind) {
     return kind == metadata_kind(unit, "kernel_arg_addr_space") ? LLVMConstNull(unit->i32) : NULL;
 }
 
+/* As a value, a node of one constant becomes that constant, so no node is made from one. */
+static LLVMMetadataRef extended(const Unit *unit, LLVMMetadataRef node, unsigned count,
+                                Value entry) {
+    Value old = LLVMMetadataAsValue(unit->context, node);
+    Values values = {0};
+    VEC(LLVMMetadataRef) entries = {0};
+    while (values.count < MAX(count, LLVMGetMDNodeNumOperands(old)))
+        PUSH(&values, entry);
+    LLVMGetMDNodeOperands(old, values.items);
+    VEC_EACH (value, &values)
+        PUSH(&entries, LLVMValueAsMetadata(*value));
+    node = LLVMMDNodeInContext2(unit->context, entries.items, entries.count);
+    vec_free(&values);
+    vec_free(&entries);
+    return node;
+}
+
 static void move_metadata(const Unit *unit, Value from, Value to) {
     size_t count;
     LLVMValueMetadataEntry *entries = LLVMGlobalCopyAllMetadata(from, &count);
     for (unsigned i = 0; i < count; i++) {
         unsigned kind = LLVMValueMetadataEntriesGetKind(entries, i);
-        Value node =
-            LLVMMetadataAsValue(unit->context, LLVMValueMetadataEntriesGetMetadata(entries, i));
+        LLVMMetadataRef node = LLVMValueMetadataEntriesGetMetadata(entries, i);
         Value hidden = hidden_entry(unit, kind);
-        Values list = {0};
-        while (hidden && list.count < LLVMCountParams(to))
-            PUSH(&list, hidden);
-        if (hidden && LLVMGetMDNodeNumOperands(node) == LLVMCountParams(from)) {
-            LLVMGetMDNodeOperands(node, list.items);
-            node = LLVMMDNodeInContext(unit->context, list.items, (unsigned)list.count);
-        }
         if (kind != metadata_kind(unit, "dbg"))
-            LLVMGlobalSetMetadata(to, kind, LLVMValueAsMetadata(node));
-        vec_free(&list);
+            LLVMGlobalSetMetadata(
+                to, kind, hidden ? extended(unit, node, LLVMCountParams(to), hidden) : node);
     }
     LLVMDisposeValueMetadataEntries(entries);
 }

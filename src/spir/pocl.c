@@ -82,11 +82,9 @@ static void mend(const Unit *unit, Value function) {
 static bool is_unsound(const Unit *unit, Value call, uint64_t widest) {
     static const char names[] =
         " abs_diff acos acosh acospi asin asinh asinpi atan atan2 atan2pi atanh atanpi cbrt cos "
-        "cosh "
-        "cospi erf exp exp10 exp2 expm1 fmod fract frexp hypot ilogb ldexp lgamma lgamma_r log "
-        "log10 "
-        "log1p log2 nextafter pow powr remainder remquo rint rootn round shuffle2 sin sincos sinh "
-        "sinpi tan tanh tanpi tgamma ";
+        "cosh cospi erf exp exp10 exp2 expm1 fmod fract frexp hypot ilogb ldexp lgamma lgamma_r "
+        "log log10 log1p log2 nextafter pow powr remainder remquo rint rootn round shuffle2 sin "
+        "sincos sinh sinpi tan tanh tanpi tgamma ";
     bool is_wide = false;
     for (unsigned i = 0; i < LLVMGetNumArgOperands(call); i++)
         is_wide |= value_type_size(unit, LLVMTypeOf(LLVMGetOperand(call, i))) > widest;
@@ -116,4 +114,6 @@ void pocl_mend(const Unit *unit) {
         if (LLVMIsDeclaration(function) && starts_with(value_name(function), "_Z"))
             mend(unit, function);
     module_run(unit, "globaldce");
+    EACH_FUNCTION (function, unit->module)
+        constants_spell_out(unit, function);
 }

@@ -145,7 +145,7 @@ static Shadow of_step(Routine *routine, Value step) {
                                          : shadow;
 }
 
-/* PoCL 3.1 crashes on a constant that is the difference of two local addresses. */
+/* A constant is left alone, since its offset would be one of those that constants.c is about. */
 static Shadow of_integer(Routine *routine, Value cast) {
     Value integer = LLVMGetOperand(cast, 0);
     Roots roots = {0};

@@ -120,6 +120,9 @@ Value list_origins(Routine *routine, unsigned *count);
 void pocl_review(Unit *unit, Value kernel, ManifestKernel *described, uint64_t widest);
 void pocl_mend(const Unit *unit);
 
+/* constants.c. Turns each constant that names local arrays more than once into instructions. */
+void constants_spell_out(const Unit *unit, Value function);
+
 /* checks.c */
 void checks_add(Unit *unit, Value function, ManifestKernel *described);
 

@@ -150,6 +150,21 @@ UNCHANGED = {
     "one before the start": (reader("global int *p = in - 1; out[id] = p[id + 1];"), ""),
     "a difference of pointers": (reader("out[(in - out) + id] = 2; out[id] = 1;"), ""),
     "an aligned address": (reader("out[id] = *(global int *)((size_t)(in + id) & ~15UL);"), ""),
+    "the offset of a local field": (
+        reader(
+            "local struct { int a[2]; float b; } s;\n"
+            "out[id] = (local char *)&s.b - (local char *)&s;"
+        ),
+        "",
+    ),
+    "a local array rounded up": (
+        reader("local char own[99]; out[id] = ((size_t)own | 3) - (size_t)own > 9;"),
+        "",
+    ),
+    "other kernels with few arguments": (
+        reader("out[id] = 1;", "kernel void none(void) {}\nkernel void one(int a) {}"),
+        "",
+    ),
     "a float3 at the end": (reader("out[id] = vload3(id / 4, in + 16).z;"), ""),
     "a union": (
         reader("union { int4 v; char c[16]; } u; u.v = in[id]; out[id] = u.c[id % 16];"),
