@@ -2,9 +2,9 @@
  *
  *   compile               clang's options (a row), a prelude, and then pairs of a name and a text:
  *                         the source, and its headers. Writes bitcode.
- *   instrument FORMAT     the bitcode of each source. Writes a manifest. The format of its code is
- *                         "spir", a version of SPIR-V, or "poclN" for PoCL 3 with vector
- *                         registers of N bytes. */
+ *   instrument TARGET     the bitcode of each source. Writes a manifest. TARGET is
+ * "POCL,WIDTH,CODE": PoCL's major version or 0, the bytes in a vector register, and "spir" or a
+ * version of SPIR-V. */
 #include "base/file.h"
 #include "base/parts.h"
 #include "spir/spir.h"
@@ -35,8 +35,11 @@ static void diagnose(LLVMDiagnosticInfoRef info, void *unused) {
         fail("%s", LLVMGetDiagInfoDescription(info));
 }
 
-static void instrument(Span request, const char *format, Text *out) {
-    Unit unit = {.context = LLVMContextCreate()};
+static void instrument(Span request, char *target, Text *out) {
+    unsigned long pocl = strtoul(strsep(&target, ","), NULL, 10);
+    unsigned long widest = target ? strtoul(strsep(&target, ","), NULL, 10) : 0;
+    bool needs_mending = pocl && pocl < 4;
+    Unit unit = {.context = LLVMContextCreate(), .is_for_pocl = pocl};
     LLVMContextSetOpaquePointers(unit.context, false);
     LLVMContextSetDiagnosticHandler(unit.context, diagnose, NULL);
     unit.builder = LLVMCreateBuilderInContext(unit.context);
@@ -47,24 +50,22 @@ static void instrument(Span request, const char *format, Text *out) {
     manifest_add_string(&unit.manifest, span_of(""));
     for (Span bitcode; parts_next(&request, &bitcode);)
         module_link(&unit, bitcode);
-    if (!unit.module)
+    if (!unit.module || !target)
         fail("the request is damaged");
     Values kernels = {0};
     module_flatten(&unit, &kernels);
-    bool is_for_pocl = starts_with(format, "pocl");
-    for (size_t i = 0; is_for_pocl && i < kernels.count; i++)
-        pocl_review(&unit, kernels.items[i], &unit.manifest.kernels.items[i],
-                    strtoul(format + strlen("pocl"), NULL, 10));
+    for (size_t i = 0; needs_mending && i < kernels.count; i++)
+        pocl_review(&unit, kernels.items[i], &unit.manifest.kernels.items[i], widest);
     module_link(&unit, (Span){(const char *)runtime, sizeof runtime});
     for (size_t i = 0; i < kernels.count; i++)
         checks_add(&unit, kernels.items[i], &unit.manifest.kernels.items[i]);
     module_finish(&unit);
-    if (is_for_pocl)
+    if (needs_mending)
         pocl_mend(&unit);
     LLVMMemoryBufferRef bitcode = LLVMWriteBitcodeToMemoryBuffer(unit.module);
     text_append(&unit.manifest.code, LLVMGetBufferStart(bitcode), LLVMGetBufferSize(bitcode));
-    if (isdigit((unsigned char)*format))
-        compile_to_spirv(format, &unit.manifest.code);
+    if (isdigit((unsigned char)*target))
+        compile_to_spirv(target, &unit.manifest.code);
     manifest_save(&unit.manifest, out);
     out->failed |= unit.manifest.code.failed || unit.manifest.strings.failed;
 }

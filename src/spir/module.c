@@ -232,7 +232,10 @@ void module_flatten(Unit *unit, Values *kernels) {
             PUSH(kernels, wrap(unit, *function));
         force_inline(unit, *function);
     }
-    module_run(unit, "globaldce,always-inline,globaldce,function(simplifycfg,mem2reg)");
+    module_run(unit, "globaldce,always-inline,globaldce");
+    for (size_t i = 0; unit->is_for_pocl && i < kernels->count; i++)
+        joins_keep(unit, kernels->items[i]);
+    module_run(unit, "function(simplifycfg,mem2reg)");
     split_structs(unit, kernels);
     vec_free(&defined);
     map_free(&sizes);

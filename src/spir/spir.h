@@ -25,6 +25,7 @@ typedef struct {
     LLVMBuilderRef builder;
     LLVMTypeRef i32, i64;
     Manifest manifest;
+    bool is_for_pocl;
     Map strings; /* of the manifest, by their hash */
 } Unit;
 
@@ -119,6 +120,9 @@ Value list_origins(Routine *routine, unsigned *count);
 /* pocl.c. `widest` is the size of the host's vector registers. */
 void pocl_review(Unit *unit, Value kernel, ManifestKernel *described, uint64_t widest);
 void pocl_mend(const Unit *unit);
+
+/* joins.c. Keeps an optimiser from merging the places where a kernel's branches meet. */
+void joins_keep(const Unit *unit, Value function);
 
 /* constants.c. Turns each constant that names local arrays more than once into instructions. */
 void constants_spell_out(const Unit *unit, Value function);

@@ -117,7 +117,7 @@ bool ocl_spir_compile(Twin *twin, const char *given, Error *error) {
     return done;
 }
 
-static bool instrument(Twin *twin, char *format, Error *error) {
+static bool instrument(Twin *twin, char *target, Error *error) {
     Text request = {0}, saved = {0};
     Span rest = text_span(&twin->units);
     for (Unit unit; units_next(&rest, &unit);)
@@ -125,7 +125,7 @@ static bool instrument(Twin *twin, char *format, Error *error) {
             parts_add(&request, unit.bitcode);
     bool done = request.failed
                     ? error_set(error, "out of memory")
-                    : ask_helper("instrument", format, text_span(&request), true, &saved, error) &&
+                    : ask_helper("instrument", target, text_span(&request), true, &saved, error) &&
                           (manifest_load(&twin->manifest, text_span(&saved)) ||
                            error_set(error, "the answer of gpuvet-spir is damaged"));
     text_free(&request);
@@ -134,15 +134,15 @@ static bool instrument(Twin *twin, char *format, Error *error) {
 }
 
 bool ocl_spir_build(Twin *twin, Error *error) {
-    char version[4];
-    char plain[16] = "spir";
+    char version[4], target[48];
     cl_uint floats = 0;
     ocl.clGetDeviceInfo(twin->device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, sizeof floats, &floats,
                         NULL);
-    if (ocl_is_pocl_before(twin->context, 4))
-        snprintf(plain, sizeof plain, "pocl%u", MAX(floats, 4) * 4);
-    if (!choose_format(twin->device, version, error) ||
-        !instrument(twin, *version ? version : plain, error))
+    if (!choose_format(twin->device, version, error))
+        return false;
+    snprintf(target, sizeof target, "%d,%u,%s", twin->context->pocl, MAX(floats, 4) * 4,
+             *version ? version : "spir");
+    if (!instrument(twin, target, error))
         return false;
     Span code = text_span(&twin->manifest.code);
     Text options = {0};
