@@ -10,7 +10,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-sys.path[:0] = [str(Path(__file__).parent.parent / "tests" / name) for name in ("cuda", "opencl")]
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests/cuda"))
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests/opencl"))
 
 from cuda_runs import FINDING
 from opencl_cases import ACCESSES, INLINE_FAULTS, KERNEL_FAULTS

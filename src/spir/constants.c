@@ -1,4 +1,4 @@
-/* PoCL 3 crashes on a constant that names a local array twice, as the offset of a field does. */
+/* PoCL crashes on a constant that names a local array twice, as the offset of a field does. */
 #include "spir/spir.h"
 
 static unsigned count_arrays(Value value) {

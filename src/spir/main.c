@@ -36,10 +36,8 @@ static void diagnose(LLVMDiagnosticInfoRef info, void *unused) {
 }
 
 static void instrument(Span request, char *target, Text *out) {
-    unsigned long pocl = strtoul(strsep(&target, ","), NULL, 10);
-    unsigned long widest = target ? strtoul(strsep(&target, ","), NULL, 10) : 0;
-    bool needs_mending = pocl && pocl < 4;
-    Unit unit = {.context = LLVMContextCreate(), .is_for_pocl = pocl};
+    Unit unit = {.context = LLVMContextCreate(), .pocl = strtoul(strsep(&target, ","), NULL, 10)};
+    unit.widest = target ? strtoul(strsep(&target, ","), NULL, 10) : 0;
     LLVMContextSetOpaquePointers(unit.context, false);
     LLVMContextSetDiagnosticHandler(unit.context, diagnose, NULL);
     unit.builder = LLVMCreateBuilderInContext(unit.context);
@@ -54,13 +52,13 @@ static void instrument(Span request, char *target, Text *out) {
         fail("the request is damaged");
     Values kernels = {0};
     module_flatten(&unit, &kernels);
-    for (size_t i = 0; needs_mending && i < kernels.count; i++)
-        pocl_review(&unit, kernels.items[i], &unit.manifest.kernels.items[i], widest);
+    for (size_t i = 0; unit.pocl && i < kernels.count; i++)
+        pocl_review(&unit, kernels.items[i], &unit.manifest.kernels.items[i]);
     module_link(&unit, (Span){(const char *)runtime, sizeof runtime});
     for (size_t i = 0; i < kernels.count; i++)
         checks_add(&unit, kernels.items[i], &unit.manifest.kernels.items[i]);
     module_finish(&unit);
-    if (needs_mending)
+    if (unit.pocl)
         pocl_mend(&unit);
     LLVMMemoryBufferRef bitcode = LLVMWriteBitcodeToMemoryBuffer(unit.module);
     text_append(&unit.manifest.code, LLVMGetBufferStart(bitcode), LLVMGetBufferSize(bitcode));

@@ -233,7 +233,7 @@ void module_flatten(Unit *unit, Values *kernels) {
         force_inline(unit, *function);
     }
     module_run(unit, "globaldce,always-inline,globaldce");
-    for (size_t i = 0; unit->is_for_pocl && i < kernels->count; i++)
+    for (size_t i = 0; unit->pocl && i < kernels->count; i++)
         joins_keep(unit, kernels->items[i]);
     module_run(unit, "function(simplifycfg,mem2reg)");
     split_structs(unit, kernels);

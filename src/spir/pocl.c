@@ -1,4 +1,5 @@
-/* PoCL 3's library lacks the SPIR names of some built-in functions, and has others wrong. */
+/* Before version 7, PoCL's library lacks the SPIR names of some built-in functions, and has others
+ * wrong. */
 #include "spir/spir.h"
 
 #include <stdio.h>
@@ -63,6 +64,8 @@ static void mend(const Unit *unit, Value function) {
     char shorter[128];
     if (span_starts(name, "atom_") && size && strchr("ij", signature[size - 1])) {
         redirect(unit, function, "atomic", (Span){name.data + 4, name.size - 4}, signature);
+    } else if (unit->pocl > 3) {
+        return;
     } else if (span_is(name, "mem_fence") || span_is(name, "read_mem_fence") ||
                span_is(name, "write_mem_fence")) {
         redirect(unit, function, "_cl_", name, signature);
@@ -78,31 +81,34 @@ static void mend(const Unit *unit, Value function) {
     }
 }
 
-/* These lose a vector that the host passes in memory. */
-static bool is_unsound(const Unit *unit, Value call, uint64_t widest) {
+/* Functions lose a vector that the host passes in memory: these in version 3, and then nearly all.
+ */
+static bool is_unsound(const Unit *unit, Value call) {
     static const char names[] =
         " abs_diff acos acosh acospi asin asinh asinpi atan atan2 atan2pi atanh atanpi cbrt cos "
         "cosh cospi erf exp exp10 exp2 expm1 fmod fract frexp hypot ilogb ldexp lgamma lgamma_r "
         "log log10 log1p log2 nextafter pow powr remainder remquo rint rootn round shuffle2 sin "
         "sincos sinh sinpi tan tanh tanpi tgamma ";
-    bool is_wide = false;
+    bool is_wide = unit->pocl > 3 && value_type_size(unit, LLVMTypeOf(call)) > unit->widest;
     for (unsigned i = 0; i < LLVMGetNumArgOperands(call); i++)
-        is_wide |= value_type_size(unit, LLVMTypeOf(LLVMGetOperand(call, i))) > widest;
+        is_wide |= value_type_size(unit, LLVMTypeOf(LLVMGetOperand(call, i))) > unit->widest;
     Span name = value_plain_name(value_callee(call));
+    if (unit->pocl > 3)
+        return is_wide && unit->pocl < 7 && !span_starts(name, "llvm.");
     char word[32];
     snprintf(word, sizeof word, " %.*s ", SPAN_ARGS(name));
     return is_wide && (strstr(names, word) || span_starts(name, "vstore_half") ||
                        span_starts(name, "vstorea_half"));
 }
 
-void pocl_review(Unit *unit, Value kernel, ManifestKernel *described, uint64_t widest) {
+void pocl_review(Unit *unit, Value kernel, ManifestKernel *described) {
     EACH_BLOCK (block, kernel) {
         EACH_INSTRUCTION (call, block) {
-            if (!value_callee(call) || !is_unsound(unit, call, widest))
+            if (!value_callee(call) || !is_unsound(unit, call))
                 continue;
             char reason[128];
             snprintf(reason, sizeof reason,
-                     "in SPIR, PoCL 3 gives wrong results for %.*s of so wide a vector",
+                     "in SPIR, this PoCL gives wrong results for %.*s of so wide a vector",
                      SPAN_ARGS(value_plain_name(value_callee(call))));
             described->refusal = value_string(unit, span_of(reason));
         }

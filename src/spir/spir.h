@@ -25,8 +25,9 @@ typedef struct {
     LLVMBuilderRef builder;
     LLVMTypeRef i32, i64;
     Manifest manifest;
-    bool is_for_pocl;
-    Map strings; /* of the manifest, by their hash */
+    unsigned long pocl;   /* PoCL's major version, or 0 */
+    unsigned long widest; /* the bytes in one of its host's vector registers */
+    Map strings;          /* of the manifest, by their hash */
 } Unit;
 
 typedef struct {
@@ -117,8 +118,8 @@ Accesses accesses_of(Routine *routine, Value instruction);
 /* list.c. Fills a private array of GvListed before the kernel's body. */
 Value list_origins(Routine *routine, unsigned *count);
 
-/* pocl.c. `widest` is the size of the host's vector registers. */
-void pocl_review(Unit *unit, Value kernel, ManifestKernel *described, uint64_t widest);
+/* pocl.c */
+void pocl_review(Unit *unit, Value kernel, ManifestKernel *described);
 void pocl_mend(const Unit *unit);
 
 /* joins.c. Keeps an optimiser from merging the places where a kernel's branches meet. */

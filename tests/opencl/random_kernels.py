@@ -87,8 +87,8 @@ class Kernel:
             c, python = self.random.choice([self.number(is_uniform)] * 3 + [("3", "3")])
             inner["exits"] = [*inner["exits"], "break", "continue"]
             loop = f"int i = 0; i < {c}" if is_uniform else f"int i = 0, n = {c}; i < n"
-            head = self.random.choice([f"for ({loop}; i++)", f"for ({loop.replace('; i', '; i++')};)"])
-            self.nested(depth, head, f"for _ in range({python})", **inner)
+            loop = self.random.choice([f"{loop}; i++", loop.replace("; i", "; i++") + ";"])
+            self.nested(depth, f"for ({loop})", f"for _ in range({python})", **inner)
 
     def block(self, depth, meets, exits=("return",)):
         for _ in range(self.random.randint(1, 5 - depth // 2 - (depth > 1))):

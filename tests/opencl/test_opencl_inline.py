@@ -15,6 +15,7 @@ from opencl_runs import (
     plain,
     value,
 )
+from random_kernels import Kernel
 
 ARGUMENTS = "global int *out, global int *in, constant int *table, local int *scratch, int shift"
 LINES = (SOURCES / "accesses.cl").read_text().splitlines()
@@ -176,6 +177,22 @@ UNCHANGED = {
 @pytest.mark.parametrize(("source", "options"), UNCHANGED.values(), ids=UNCHANGED)
 def test_the_twin_computes_the_same(given, source, options):
     assert_inline(given(source, options))
+
+
+# PoCL 3 miscompiles the first few unless their joins are kept.
+@pytest.mark.parametrize("seed", [10, 34, 59, 90, 116, 1, 2, 3])
+def test_a_random_kernel_computes_and_reports_what_it_should(checked, cases, platform, seed):
+    kernel = Kernel(seed)
+    for twin in ("correct", "faulty"):
+        result = checked(cases, "given_source", twin, env={"TEST_SOURCE": kernel.source})
+        output, lines = kernel.expect(twin == "faulty")
+        found = {finding["source"]["line"] for finding in result.findings}
+        assert_inline(result)
+        assert result.stdout == output
+        if platform == "NVIDIA":  # whose compiler has merged and removed accesses
+            assert bool(found) == bool(lines), result.stderr
+        else:
+            assert found == lines, result.stderr
 
 
 def test_a_header_on_disk_is_read_each_time(given, tmp_path):
