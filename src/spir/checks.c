@@ -44,7 +44,7 @@ static void survey(Kernel *kernel, Value instruction, bool is_in_loop) {
     Check check = {instruction, accesses_of(&kernel->routine, instruction),
                    .is_in_loop = is_in_loop};
     kernel->meets |= is_meeting(instruction);
-    for (unsigned i = 0; i < check.found.count; i++) {
+    for (unsigned i = 0; i < MIN(check.found.count, COUNT_OF(check.shadows)); i++) {
         const Access *access = &check.found.accesses[i];
         Shadow *shadow = &check.shadows[i];
         *shadow = shadow_of(&kernel->routine, access->pointer);

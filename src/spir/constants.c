@@ -31,11 +31,12 @@ static Value instruction_like(LLVMBuilderRef builder, Value constant, const Valu
 static Value spelled_out(LLVMBuilderRef builder, Value value) {
     if (count_arrays(value) < 2)
         return value;
+    Value first = spelled_out(builder, LLVMGetOperand(value, 0));
+    Value stand_in = LLVMBuildFreeze(builder, first, "");
     Values operands = {0};
-    for (int i = 0; i < LLVMGetNumOperands(value); i++)
+    PUSH(&operands, stand_in);
+    for (int i = 1; i < LLVMGetNumOperands(value); i++)
         PUSH(&operands, spelled_out(builder, LLVMGetOperand(value, i)));
-    Value first = operands.items[0];
-    Value stand_in = operands.items[0] = LLVMBuildFreeze(builder, first, "");
     Value instruction = instruction_like(builder, value, &operands);
     LLVMReplaceAllUsesWith(stand_in, first);
     LLVMInstructionEraseFromParent(stand_in);

@@ -92,7 +92,8 @@ bool capture_make_case(const CaptureFolder *folder, uint64_t number, char out[PA
 }
 
 bool capture_afford(uint64_t size) {
-    if (!settings.capture_limit || (written += size) <= settings.capture_limit)
+    if (!settings.capture_limit ||
+        atomic_fetch_add(&written, size) + size <= settings.capture_limit)
         return true;
     written -= size;
     return false;

@@ -186,9 +186,10 @@ Twins ocl_twins_replace(const BuildRequest *request) {
     if (program && program->context) {
         Devices devices = devices_of(request, program->context);
         VEC_EACH (device, &devices) {
-            Twin *twin = make_twin(program, request, *device);
-            if (twin && !vec_push(&twins, twin))
-                ocl_twin_drop(twin);
+            Twin *twin =
+                vec_reserve(&twins, twins.count + 1) ? make_twin(program, request, *device) : NULL;
+            if (twin)
+                twins.items[twins.count++] = twin;
         }
         Twins others = ocl_twins_share(&program->twins);
         VEC_EACH (other, &others)

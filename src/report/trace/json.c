@@ -144,7 +144,7 @@ static void launched(void *data, const Thread *thread) {
     text_puts(&writer->out, writer->launches++ ? ",\n    " : OPENING "\n    ");
     put_facts(writer, thread);
     text_puts(&writer->out, ", \"args\": [");
-    const Pointer *first = launch->pointers.items, *end = first;
+    const Pointer *first = launch->pointers.items, *end;
     for (uint32_t i = 0; i < launch->signature->count; i++, first = end) {
         end = writer_pointers_end(launch, first, i + 1);
         text_puts(&writer->out, i ? ", " : "");

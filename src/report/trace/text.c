@@ -347,7 +347,7 @@ static void launching(void *data, const Thread *thread) {
     start_line(writer, thread, "");
     put_heading(writer, launch);
     text_puts(&writer->out, "\n");
-    const Pointer *first = launch->pointers.items, *end = first;
+    const Pointer *first = launch->pointers.items, *end;
     for (uint32_t i = 0; writer->show < SHOW_NAMES && i < launch->signature->count;
          i++, first = end) {
         end = writer_pointers_end(launch, first, i + 1);

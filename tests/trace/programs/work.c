@@ -25,11 +25,11 @@ static int stream;
 static long repeats = 1, threads;
 
 static Memory *named(const char *name) {
-    return &buffers[*name & 127];
+    return &buffers[name ? *name & 127 : 0];
 }
 
 static size_t number(const char *text) {
-    return strtoull(text, NULL, 0);
+    return text ? strtoull(text, NULL, 0) : 0;
 }
 
 static void *allocate(size_t size) {
@@ -101,7 +101,7 @@ static void write_pattern(const Memory *memory, bool is_noise, float step) {
 }
 
 static void write_hex(const Memory *memory, size_t offset, const char *digits) {
-    size_t size = strlen(digits) / 2;
+    size_t size = digits ? strlen(digits) / 2 : 0;
     char *bytes = allocate(size);
     for (size_t i = 0; i < size; i++)
         bytes[i] = (char)strtol((char[]){digits[2 * i], digits[2 * i + 1], 0}, NULL, 16);
