@@ -6,7 +6,6 @@
 
 #include <stdio.h>
 
-#define OPTION "-cl-kernel-arg-info"
 #define LINES_OPTION "-nv-line-info"
 
 enum { NOT_TRIED, GIVEN, WITHHELD };
@@ -82,71 +81,107 @@ bool ocl_program_hides_arguments(const Program *program) {
 
 /* The options to build with, for the caller to free; or NULL to keep the program's. The new one
  * goes first, where no unfinished option can swallow it. Only a CPU's binaries respond to it. */
-static char *extend(cl_program handle, const char *options) {
-    Program *program = ocl_object_find(CLASS_PROGRAM, handle);
-    if (!program)
-        return NULL;
+static char *extend(Program *program, const char *options, bool wants_lines) {
     bool helps = program->from_source || (program->context && program->context->on_host);
     char *extended = NULL;
-    bool adds = helps && !(options && strstr(options, OPTION));
-    bool adds_lines = program->from_source && program->context && program->context->is_nvidia &&
-                      ocl_twins_wanted() && !(options && strstr(options, LINES_OPTION));
-    if ((adds || adds_lines) && asprintf(&extended, "%s%s%s%s%s", adds_lines ? LINES_OPTION : "",
-                                         adds && adds_lines ? " " : "", adds ? OPTION : "",
-                                         options ? " " : "", options ? options : "") < 0)
+    bool adds = helps && !(options && strstr(options, ARGUMENTS_OPTION));
+    bool adds_lines = wants_lines && program->from_source && program->context &&
+                      program->context->is_nvidia && !(options && strstr(options, LINES_OPTION));
+    if ((adds || adds_lines) &&
+        asprintf(&extended, "%s%s%s%s%s", adds_lines ? LINES_OPTION : "",
+                 adds && adds_lines ? " " : "", adds ? ARGUMENTS_OPTION : "", options ? " " : "",
+                 options ? options : "") < 0)
         extended = NULL;
     program->added = extended && adds;
     program->added_lines = extended && adds_lines;
     program->had_options = options != NULL;
-    ocl_object_drop(program);
     return extended;
+}
+
+static cl_int forward(const BuildRequest *request, const char *extended, ProgramNotify notify,
+                      void *data) {
+    const char *options = extended ? extended : request->options;
+    if (!request->only_compiles)
+        return ocl.clBuildProgram(request->handle, request->device_count, request->devices, options,
+                                  notify, data);
+    return ocl.clCompileProgram(request->handle, request->device_count, request->devices, options,
+                                request->part_count, request->parts, request->header_names, notify,
+                                data);
+}
+
+/* The program must not hear of a first try, so the driver is not given its callback for that. */
+static cl_int try_with_lines(Program *program, const BuildRequest *request, const char *extended,
+                             ProgramNotify notify, void *data) {
+    cl_int status = forward(request, extended, NULL, notify ? NULL : data);
+    if (lines_may_be_to_blame(program, status)) {
+        char *plain = extend(program, request->options, false);
+        status = forward(request, plain, notify, data);
+        free(plain);
+        if (status == CL_SUCCESS)
+            lines_note_loss();
+    } else if (notify && (status == CL_SUCCESS || status == CL_BUILD_PROGRAM_FAILURE ||
+                          status == CL_COMPILE_PROGRAM_FAILURE)) {
+        notify(request->handle, data);
+    }
+    return status;
+}
+
+static cl_int build(Call *call, const BuildRequest *request, ProgramNotify notify, void *data) {
+    if (!ocl_usable(call, CLASS_PROGRAM, request->handle))
+        return call->status;
+    Program *program = ocl_object_find(CLASS_PROGRAM, request->handle);
+    char *extended = program ? extend(program, request->options, ocl_twins_wanted()) : NULL;
+    Twins former = ocl_twins_replace(request);
+    cl_int status = program && program->added_lines
+                        ? try_with_lines(program, request, extended, notify, data)
+                        : forward(request, extended, notify, data);
+    ocl_twins_settle(request->handle, former, status);
+    free(extended);
+    ocl_object_drop(program);
+    return status;
 }
 
 cl_int ocl_program_build(Call *call, cl_program handle, cl_uint count, const cl_device_id *devices,
                          const char *options, ProgramNotify notify, void *data) {
-    if (!ocl_usable(call, CLASS_PROGRAM, handle))
-        return call->status;
-    char *extended = extend(handle, options);
-    Twins former = ocl_twins_replace(&(BuildRequest){handle, count, devices, .options = options});
-    cl_int status =
-        ocl.clBuildProgram(handle, count, devices, extended ? extended : options, notify, data);
-    ocl_twins_settle(handle, former, status);
-    free(extended);
-    return status;
+    return build(call, &(BuildRequest){handle, count, devices, .options = options}, notify, data);
 }
 
 cl_int ocl_program_compile(Call *call, cl_program handle, cl_uint count,
                            const cl_device_id *devices, const char *options, cl_uint header_count,
                            const cl_program *headers, const char **header_names,
                            ProgramNotify notify, void *data) {
-    if (!ocl_usable(call, CLASS_PROGRAM, handle))
-        return call->status;
-    char *extended = extend(handle, options);
-    Twins former = ocl_twins_replace(&(BuildRequest){handle, count, devices, options, true,
-                                                     header_count, headers, header_names});
-    cl_int status = ocl.clCompileProgram(handle, count, devices, extended ? extended : options,
-                                         header_count, headers, header_names, notify, data);
-    ocl_twins_settle(handle, former, status);
-    free(extended);
-    return status;
+    BuildRequest request = {handle, count,        devices, options,
+                            true,   header_count, headers, header_names};
+    return build(call, &request, notify, data);
 }
 
-static bool has_added_option(cl_program handle) {
-    Program *program = ocl_object_find(CLASS_PROGRAM, handle);
-    bool added = program && program->added;
-    ocl_object_drop(program);
-    return added;
+/* Line numbers may break a link too, which only a trial can show. */
+static bool fails_to_link(cl_context context, const BuildRequest *request) {
+    cl_int status;
+    cl_program trial =
+        ocl.clLinkProgram(context, request->device_count, request->devices, request->options,
+                          request->part_count, request->parts, NULL, NULL, &status);
+    if (trial)
+        ocl.clReleaseProgram(trial);
+    return status == CL_LINK_PROGRAM_FAILURE || status == CL_BUILD_PROGRAM_FAILURE;
 }
 
 cl_program ocl_program_link(Call *call, cl_context context, cl_uint count,
                             const cl_device_id *devices, const char *options, cl_uint part_count,
                             const cl_program *parts, ProgramNotify notify, void *data) {
-    bool added = parts && part_count;
+    bool added = parts && part_count, has_lines = false;
     for (cl_uint i = 0; parts && i < part_count; i++) {
         if (!ocl_usable(call, CLASS_PROGRAM, parts[i]))
             return NULL;
-        added &= has_added_option(parts[i]);
+        Program *part = ocl_object_find(CLASS_PROGRAM, parts[i]);
+        added &= part && part->added;
+        has_lines |= part && part->added_lines;
+        ocl_object_drop(part);
     }
+    BuildRequest request = {NULL,          count, devices, options, .part_count = part_count,
+                            .parts = parts};
+    bool lost_lines =
+        has_lines && fails_to_link(context, &request) && lines_remove(parts, part_count);
     if (notify) /* which may use the new program before the agent knows of it */
         ocl_objects_distrust(CLASS_PROGRAM);
     cl_program handle = ocl.clLinkProgram(context, count, devices, options, part_count, parts,
@@ -158,9 +193,11 @@ cl_program ocl_program_link(Call *call, cl_context context, cl_uint count,
         program->added = added;
         program->had_options = options != NULL;
     }
+    if (lost_lines && call->status == CL_SUCCESS)
+        lines_note_loss();
+    request.handle = handle;
     if (program && call->status == CL_SUCCESS)
-        ocl_twins_link(&(BuildRequest){handle, count, devices, options, .part_count = part_count,
-                                       .parts = parts});
+        ocl_twins_link(&request);
     ocl_object_drop(program);
     return handle;
 }
@@ -190,7 +227,7 @@ static cl_int answer_options(const Program *program, cl_device_id device, size_t
         return CL_OUT_OF_HOST_MEMORY;
     ocl.clGetProgramBuildInfo(handle, device, CL_PROGRAM_BUILD_OPTIONS, length, options, NULL);
     length -= program->added_lines ? cut_out(options, LINES_OPTION) : 0;
-    length -= program->added ? cut_out(options, OPTION) : 0;
+    length -= program->added ? cut_out(options, ARGUMENTS_OPTION) : 0;
     status = ocl_answer(options, length, room, value, size);
     free(options);
     return status;

@@ -5,6 +5,8 @@
 
 #include "opencl/contexts.h"
 
+#define ARGUMENTS_OPTION "-cl-kernel-arg-info"
+
 typedef struct Twin Twin;
 typedef VEC(Twin *) Twins;
 

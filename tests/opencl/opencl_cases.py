@@ -221,4 +221,4 @@ INLINE_FAULTS = {
 }
 
 # These have tests of their own.
-OTHERS = ["given_source", "many_launches", "named_kernels", "read_in_a_saved_binary"]
+OTHERS = ["given_part", "given_source", "many_launches", "named_kernels", "read_in_a_saved_binary"]

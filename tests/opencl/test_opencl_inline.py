@@ -179,6 +179,13 @@ def test_the_twin_computes_the_same(given, source, options):
     assert_inline(given(source, options))
 
 
+def test_a_part_with_an_empty_kernel_is_linked(checked, cases, monkeypatch):
+    before = '#include "seven.h"\nkernel void none(void) {}\nkernel void one(int a) {}'
+    monkeypatch.setenv("TEST_SOURCE", reader("out[id] = in[id + shift] + SEVEN * TWO;", before))
+    assert_unchanged(checked(cases, "given_part", "correct"), cases, "given_part", "correct")
+    assert_one_finding(checked(cases, "given_part", "faulty"), {"access": "read", "offset": 256})
+
+
 # PoCL 3 miscompiles the first few unless their joins are kept.
 @pytest.mark.parametrize("seed", [10, 34, 59, 90, 116, 1, 2, 3])
 def test_a_random_kernel_computes_and_reports_what_it_should(checked, cases, platform, seed):

@@ -69,6 +69,13 @@ bool units_is_unnamed(const char *file);
 /* The text of a line, as #line directives number it; empty if there is not exactly one. */
 Span units_line(Span units, const char *file, uint32_t line);
 
+/* lines.c. Whether a build with the option for line numbers failed, and not at a place in the
+ * source. */
+bool lines_may_be_to_blame(const Program *program, cl_int status);
+/* Compiles those programs again that have the option. False if none has. */
+bool lines_remove(const cl_program *parts, cl_uint count);
+void lines_note_loss(void);
+
 /* binaries.c: a binary that the program saves is known again, by its hash, when it is loaded. */
 cl_int ocl_program_info(Call *call, cl_program handle, cl_program_info name, size_t room,
                         void *value, size_t *size);

@@ -163,6 +163,18 @@ CASE(given_source) {
     OK(clReleaseProgram(given));
 }
 
+/* The source is in TEST_SOURCE, and may include "seven.h". */
+CASE(given_part) {
+    cl_program part = from_source(getenv("TEST_SOURCE")), header = from_source("#define SEVEN 7");
+    OK(clCompileProgram(part, 0, NULL, "-DTWO=2", 1, &header, (const char *[]){"seven.h"}, NULL,
+                        NULL));
+    OK(clReleaseProgram(header));
+    cl_program linked = clLinkProgram(context, 0, NULL, NULL, 1, &part, NULL, NULL, &status);
+    OK(status);
+    OK(clReleaseProgram(part));
+    run(linked, "reader");
+}
+
 CASE(read_in_two_dimensions_with_an_offset) {
     cl_program own = new_program("kernel void rows(global int *out, global int *in, int shift) {\n"
                                  "int id = (get_global_id(1) - 20) * 8 + get_global_id(0) - 10;\n"
