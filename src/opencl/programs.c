@@ -1,12 +1,8 @@
-/* Tracks programs, and adds and hides the options that give the names of arguments and source
- * lines. */
+/* Tracks programs through their builds. */
 #include "opencl/programs.h"
 
+#include "opencl/additions.h"
 #include "opencl/inline/twins.h"
-
-#include <stdio.h>
-
-#define LINES_OPTION "-nv-line-info"
 
 enum { NOT_TRIED, GIVEN, WITHHELD };
 
@@ -20,6 +16,7 @@ static void retire(Object *object) {
 }
 
 static void destroy(Object *object) {
+    text_free(&((Program *)object)->recipe);
     ocl_object_drop(((Program *)object)->context);
 }
 
@@ -70,7 +67,7 @@ static int try_without_option(const Context *context, bool with_options) {
 }
 
 bool ocl_program_hides_arguments(const Program *program) {
-    if (!program || !program->added || !program->context)
+    if (!program || !(program->added & ADDED_NAMES) || !program->context)
         return false;
     bool with_options = program->had_options;
     atomic_int *known = &program->context->argument_info[with_options];
@@ -79,64 +76,13 @@ bool ocl_program_hides_arguments(const Program *program) {
     return *known == WITHHELD;
 }
 
-/* The options to build with, for the caller to free; or NULL to keep the program's. The new one
- * goes first, where no unfinished option can swallow it. Only a CPU's binaries respond to it. */
-static char *extend(Program *program, const char *options, bool wants_lines) {
-    bool helps = program->from_source || (program->context && program->context->on_host);
-    char *extended = NULL;
-    bool adds = helps && !(options && strstr(options, ARGUMENTS_OPTION));
-    bool adds_lines = wants_lines && program->from_source && program->context &&
-                      program->context->is_nvidia && !(options && strstr(options, LINES_OPTION));
-    if ((adds || adds_lines) &&
-        asprintf(&extended, "%s%s%s%s%s", adds_lines ? LINES_OPTION : "",
-                 adds && adds_lines ? " " : "", adds ? ARGUMENTS_OPTION : "", options ? " " : "",
-                 options ? options : "") < 0)
-        extended = NULL;
-    program->added = extended && adds;
-    program->added_lines = extended && adds_lines;
-    program->had_options = options != NULL;
-    return extended;
-}
-
-static cl_int forward(const BuildRequest *request, const char *extended, ProgramNotify notify,
-                      void *data) {
-    const char *options = extended ? extended : request->options;
-    if (!request->only_compiles)
-        return ocl.clBuildProgram(request->handle, request->device_count, request->devices, options,
-                                  notify, data);
-    return ocl.clCompileProgram(request->handle, request->device_count, request->devices, options,
-                                request->part_count, request->parts, request->header_names, notify,
-                                data);
-}
-
-/* The program must not hear of a first try, so the driver is not given its callback for that. */
-static cl_int try_with_lines(Program *program, const BuildRequest *request, const char *extended,
-                             ProgramNotify notify, void *data) {
-    cl_int status = forward(request, extended, NULL, notify ? NULL : data);
-    if (lines_may_be_to_blame(program, status)) {
-        char *plain = extend(program, request->options, false);
-        status = forward(request, plain, notify, data);
-        free(plain);
-        if (status == CL_SUCCESS)
-            lines_note_loss();
-    } else if (notify && (status == CL_SUCCESS || status == CL_BUILD_PROGRAM_FAILURE ||
-                          status == CL_COMPILE_PROGRAM_FAILURE)) {
-        notify(request->handle, data);
-    }
-    return status;
-}
-
 static cl_int build(Call *call, const BuildRequest *request, ProgramNotify notify, void *data) {
     if (!ocl_usable(call, CLASS_PROGRAM, request->handle))
         return call->status;
     Program *program = ocl_object_find(CLASS_PROGRAM, request->handle);
-    char *extended = program ? extend(program, request->options, ocl_twins_wanted()) : NULL;
     Twins former = ocl_twins_replace(request);
-    cl_int status = program && program->added_lines
-                        ? try_with_lines(program, request, extended, notify, data)
-                        : forward(request, extended, notify, data);
+    cl_int status = additions_build(program, request, notify, data);
     ocl_twins_settle(request->handle, former, status);
-    free(extended);
     ocl_object_drop(program);
     return status;
 }
@@ -155,33 +101,21 @@ cl_int ocl_program_compile(Call *call, cl_program handle, cl_uint count,
     return build(call, &request, notify, data);
 }
 
-/* Line numbers may break a link too, which only a trial can show. */
-static bool fails_to_link(cl_context context, const BuildRequest *request) {
-    cl_int status;
-    cl_program trial =
-        ocl.clLinkProgram(context, request->device_count, request->devices, request->options,
-                          request->part_count, request->parts, NULL, NULL, &status);
-    if (trial)
-        ocl.clReleaseProgram(trial);
-    return status == CL_LINK_PROGRAM_FAILURE || status == CL_BUILD_PROGRAM_FAILURE;
-}
-
 cl_program ocl_program_link(Call *call, cl_context context, cl_uint count,
                             const cl_device_id *devices, const char *options, cl_uint part_count,
                             const cl_program *parts, ProgramNotify notify, void *data) {
-    bool added = parts && part_count, has_lines = false;
-    for (cl_uint i = 0; parts && i < part_count; i++) {
+    for (cl_uint i = 0; parts && i < part_count; i++)
         if (!ocl_usable(call, CLASS_PROGRAM, parts[i]))
             return NULL;
-        Program *part = ocl_object_find(CLASS_PROGRAM, parts[i]);
-        added &= part && part->added;
-        has_lines |= part && part->added_lines;
-        ocl_object_drop(part);
-    }
     BuildRequest request = {NULL,          count, devices, options, .part_count = part_count,
                             .parts = parts};
-    bool lost_lines =
-        has_lines && fails_to_link(context, &request) && lines_remove(parts, part_count);
+    additions_ready_link(context, &request);
+    unsigned added = parts && part_count ? ADDED_NAMES : 0;
+    for (cl_uint i = 0; added && i < part_count; i++) {
+        Program *part = ocl_object_find(CLASS_PROGRAM, parts[i]);
+        added &= part ? part->added : 0;
+        ocl_object_drop(part);
+    }
     if (notify) /* which may use the new program before the agent knows of it */
         ocl_objects_distrust(CLASS_PROGRAM);
     cl_program handle = ocl.clLinkProgram(context, count, devices, options, part_count, parts,
@@ -193,24 +127,11 @@ cl_program ocl_program_link(Call *call, cl_context context, cl_uint count,
         program->added = added;
         program->had_options = options != NULL;
     }
-    if (lost_lines && call->status == CL_SUCCESS)
-        lines_note_loss();
     request.handle = handle;
     if (program && call->status == CL_SUCCESS)
         ocl_twins_link(&request);
     ocl_object_drop(program);
     return handle;
-}
-
-/* Returns by how much the text has shrunk. */
-static size_t cut_out(char *options, const char *option) {
-    char *start = strstr(options, option);
-    if (!start)
-        return 0;
-    const char *rest = start + strlen(option);
-    rest += *rest == ' ';
-    memmove(start, rest, strlen(rest) + 1);
-    return (size_t)(rest - start);
 }
 
 /* Drivers tidy the options, so the answer is the driver's own with the agent's cut out. */
@@ -226,8 +147,7 @@ static cl_int answer_options(const Program *program, cl_device_id device, size_t
     if (!options)
         return CL_OUT_OF_HOST_MEMORY;
     ocl.clGetProgramBuildInfo(handle, device, CL_PROGRAM_BUILD_OPTIONS, length, options, NULL);
-    length -= program->added_lines ? cut_out(options, LINES_OPTION) : 0;
-    length -= program->added ? cut_out(options, ARGUMENTS_OPTION) : 0;
+    length -= additions_hide(program, options);
     status = ocl_answer(options, length, room, value, size);
     free(options);
     return status;
@@ -239,7 +159,7 @@ cl_int ocl_program_build_info(Call *call, cl_program handle, cl_device_id device
         return call->status;
     Program *program =
         name == CL_PROGRAM_BUILD_OPTIONS ? ocl_object_find(CLASS_PROGRAM, handle) : NULL;
-    cl_int status = program && (program->added || program->added_lines)
+    cl_int status = program && program->added
                         ? answer_options(program, device, room, value, size)
                         : ocl.clGetProgramBuildInfo(handle, device, name, room, value, size);
     ocl_object_drop(program);

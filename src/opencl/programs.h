@@ -1,24 +1,35 @@
-/* Programs. They are built with -cl-kernel-arg-info, so that findings can name arguments, and the
- * program's own queries are answered as if they were not. */
+/* Programs. Their own queries are answered as if the agent had added no build options. */
 #ifndef GPUVET_OPENCL_PROGRAMS_H
 #define GPUVET_OPENCL_PROGRAMS_H
 
 #include "opencl/contexts.h"
 
-#define ARGUMENTS_OPTION "-cl-kernel-arg-info"
-
 typedef struct Twin Twin;
 typedef VEC(Twin *) Twins;
+
+enum { ADDED_NAMES = 1, ADDED_LINES = 2 };
 
 typedef struct {
     Object object;
     Context *context; /* held; NULL if it is unknown */
     bool from_source;
-    atomic_bool added;       /* its last build had the option, and not at the program's wish */
+    atomic_uint added;       /* to the options of its last build */
     atomic_bool had_options; /* the program's own were not NULL */
-    atomic_bool added_lines; /* likewise, NVIDIA's option for line numbers */
+    Text recipe;             /* how to compile it again; under the lock */
     Twins twins;
 } Program;
+
+/* A call that builds, compiles or links. */
+typedef struct {
+    cl_program handle;
+    cl_uint device_count;
+    const cl_device_id *devices;
+    const char *options;
+    bool only_compiles;
+    cl_uint part_count; /* headers, or the programs to link */
+    const cl_program *parts;
+    const char **header_names;
+} BuildRequest;
 
 void ocl_program_add(cl_program handle, cl_context context, bool from_source);
 /* Whether the driver has argument information only because of the agent's option. */

@@ -27,7 +27,7 @@ def assert_one_finding(result, expected):
 def assert_unchanged(result, *command):
     reference = plain(*command)
     assert result.findings == [], result.stderr
-    assert (result.status, result.stdout) == (0, reference.stdout), result.stderr
+    assert (result.status, result.stdout) == (0, reference.stdout), (result, reference)
 
 
 def assert_inline(result):

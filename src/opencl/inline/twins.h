@@ -30,18 +30,6 @@ typedef struct {
     Span name, text, bitcode;
 } Unit;
 
-/* A call that builds, compiles or links. */
-typedef struct {
-    cl_program handle;
-    cl_uint device_count;
-    const cl_device_id *devices;
-    const char *options;
-    bool only_compiles;
-    cl_uint part_count; /* headers, or the programs to link */
-    const cl_program *parts;
-    const char **header_names;
-} BuildRequest;
-
 bool ocl_twins_wanted(void);
 /* Comes before the driver's call, whose callback may launch. Returns what the program had. */
 Twins ocl_twins_replace(const BuildRequest *request);
@@ -68,13 +56,6 @@ bool units_next(Span *rest, Unit *unit);
 bool units_is_unnamed(const char *file);
 /* The text of a line, as #line directives number it; empty if there is not exactly one. */
 Span units_line(Span units, const char *file, uint32_t line);
-
-/* lines.c. Whether a build with the option for line numbers failed, and not at a place in the
- * source. */
-bool lines_may_be_to_blame(const Program *program, cl_int status);
-/* Compiles those programs again that have the option. False if none has. */
-bool lines_remove(const cl_program *parts, cl_uint count);
-void lines_note_loss(void);
 
 /* binaries.c: a binary that the program saves is known again, by its hash, when it is loaded. */
 cl_int ocl_program_info(Call *call, cl_program handle, cl_program_info name, size_t room,
