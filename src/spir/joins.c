@@ -35,6 +35,48 @@ static void join_in_pairs(const Unit *unit, Value function) {
     vec_free(&ways);
 }
 
+typedef struct {
+    LLVMBasicBlockRef block;
+    size_t barriers; /* in the blocks before it */
+    bool is_in_plain_loop;
+} Place;
+
+static void mark_before(const Unit *unit, Value instruction, Value cell, size_t number) {
+    LLVMPositionBuilderBefore(unit->builder, instruction);
+    LLVMSetVolatile(LLVMBuildStore(unit->builder, LLVMConstInt(unit->i32, number, false), cell),
+                    true);
+}
+
+/* From each barrier that may be skipped, PoCL walks back to the branch that skips it, and adds a
+ * barrier there. A block with nothing but a barrier ends that walk early, perhaps on one side of a
+ * check. So no barrier, and no way out of a branch before one, is left without an instruction. */
+static void fill_ways_to_barriers(const Unit *unit, Value function, Value cell) {
+    VEC(Place) places = {0};
+    size_t barriers = 0;
+    EACH_BLOCK (block, function) {
+        PUSH(&places, (Place){block, barriers, false});
+        EACH_INSTRUCTION (instruction, block)
+            if (value_callee(instruction) &&
+                strstr(value_name(value_callee(instruction)), "barrier"))
+                mark_before(unit, LLVMGetNextInstruction(instruction), cell, ++barriers);
+        LLVMBasicBlockRef join = join_after(block);
+        size_t head = places.count;
+        while (join && head && places.items[head - 1].block != join)
+            head--;
+        for (size_t i = head;
+             join && head && places.items[head - 1].barriers == barriers && i <= places.count; i++)
+            places.items[i - 1].is_in_plain_loop = true;
+    }
+    for (size_t i = 0; i < places.count && places.items[i].barriers < barriers; i++) {
+        LLVMUseRef use = LLVMGetFirstUse(LLVMBasicBlockAsValue(places.items[i].block));
+        Value first = LLVMGetFirstInstruction(places.items[i].block);
+        if (use && !LLVMGetNextUse(use) && LLVMGetNumSuccessors(LLVMGetUser(use)) > 1 &&
+            !places.items[i].is_in_plain_loop && !LLVMIsAPHINode(first))
+            mark_before(unit, first, cell, barriers + 1 + i);
+    }
+    vec_free(&places);
+}
+
 /* A volatile access does it, and survives in SPIR-V. Two ways to one join get different ones, which
  * cannot be merged. A way back to the head of a loop needs none. */
 void joins_keep(const Unit *unit, Value function) {
@@ -42,6 +84,7 @@ void joins_keep(const Unit *unit, Value function) {
     join_in_pairs(unit, function);
     LLVMPositionBuilderBefore(builder, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function)));
     Value cell = LLVMBuildAlloca(builder, unit->i32, "");
+    fill_ways_to_barriers(unit, function, cell);
     Map passed = {0}, markers = {0};
     EACH_BLOCK (block, function) {
         uintptr_t join = (uintptr_t)join_after(block);

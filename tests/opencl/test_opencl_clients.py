@@ -67,6 +67,26 @@ def test_pyopencl(check, python):
     assert seen == [("read", "x", 4000), ("read", "y", 4000), ("write", "y", 4000)]
 
 
+SCAN = """
+import numpy as np, pyopencl as cl, pyopencl.array
+from pyopencl.scan import GenericScanKernel
+queue = cl.CommandQueue(cl.create_some_context(interactive=False))
+scan = GenericScanKernel(
+    queue.context, float, "__global double *a, __global long *starts", input_expr="a[i]",
+    is_segment_start_expr="starts[i]", scan_expr="a+b", neutral="0",
+    output_statement="a[i] = item;")
+numbers = cl.array.to_device(queue, np.arange(20.0))
+scan(numbers, cl.array.to_device(queue, np.arange(20) // 19))
+print(numbers.get())
+"""
+
+
+def test_a_kernel_with_thirty_barriers_in_loops(check, python):
+    result, reference = run_both(check, python, "-c", SCAN)
+    assert result.stdout == reference
+    assert "171." in reference
+
+
 def test_pyopencl_runs_plain_from_a_cache_that_a_checked_run_filled(check, python, tmp_path):
     command = [python, SCRIPT, "correct"]
     cached = ["env", "-u", "PYOPENCL_NO_CACHE", *command]

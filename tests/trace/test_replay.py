@@ -162,7 +162,7 @@ def test_a_replay_can_be_checked(work, count, status):
     work.capture(f"new,y,1000 new,x,1024 count,x run,scale,4,64,y,x,f:2,i:{count}")
     done = work.verb("check", "--leak-check", "full", "--", work.gpuvet.path, "replay", "cap")
     assert done.status == status, done.stderr
-    assert done.json["coverage"]["inline" if work.is_cuda else "guard"] == 1
+    assert done.json["coverage"]["inline"] == 1
     assert [(each["kind"], each["offset"]) for each in done.json["findings"]] == [
         ("out-of-bounds", 1000)
     ] * bool(status)
