@@ -15,7 +15,7 @@ from opencl_runs import (
     plain,
     value,
 )
-from random_kernels import Kernel
+from random_sources import Kernel
 
 ARGUMENTS = "global int *out, global int *in, constant int *table, local int *scratch, int shift"
 LINES = (SOURCES / "accesses.cl").read_text().splitlines()
