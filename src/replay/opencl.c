@@ -142,15 +142,15 @@ static bool is_for_opencl(const Session *session) {
            !session_new_code_is(session, ".ptx");
 }
 
-/* A check can look into NVIDIA's binaries alone. A source's headers may be gone by now. */
-static bool wants_source(Session *session) {
+/* A check can look into NVIDIA's binaries alone. This may fail, as when a header is gone. */
+static void try_source_for_a_check(Session *session) {
     Text source = {0};
-    bool wants = getenv("GPUVET_RECORDING") && session->launch.code &&
-                 !starts_with(session->outcome->device, "NVIDIA") &&
-                 session_read_code(session, session->launch.code, &source) &&
-                 !memmem(source.data, source.size, "include", strlen("include"));
+    if (getenv("GPUVET_RECORDING") && session->launch.code &&
+        !starts_with(session->outcome->device, "NVIDIA") &&
+        session_read_code(session, session->launch.code, &source) &&
+        !build(session, &source, false))
+        session_remark(session, "its source cannot be built here, so its binary runs");
     text_free(&source);
-    return wants;
 }
 
 static bool open_kernel(Session *session) {
@@ -162,8 +162,10 @@ static bool open_kernel(Session *session) {
     session->outcome->used_new_code = !good || kernel;
     text_free(&code);
     bool is_at_home = launch->device && strcmp(launch->device, session->outcome->device) == 0 &&
-                      !session->options->options && !wants_source(session);
+                      !session->options->options;
     bool is_binary = launch->binary && (is_at_home || !launch->code);
+    if (good && !kernel && is_binary)
+        try_source_for_a_check(session);
     if (good && !kernel && (launch->code || is_binary))
         good = session_read_code(session, is_binary ? launch->binary : launch->code, &code) &&
                build(session, &code, is_binary);
