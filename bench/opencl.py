@@ -18,7 +18,7 @@ from tools import (
 
 PROGRAM = "opencl-kernels"
 TOOLS = [PLAIN, GPUVET, GUARD]
-# A buffer has two to this power elements. At the CPU's size the simulator would take an hour.
+# A buffer has two to this power elements. The simulator is too slow for the CPU's size.
 CPU_SCALE, SIMULATED_SCALE, GPU_SCALE = 22, 16, 26
 CPU_TURNS, CPU_REPEATS, GPU_REPEATS = 5, 7, 31
 

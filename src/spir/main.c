@@ -2,9 +2,10 @@
  *
  *   compile               clang's options (a row), a prelude, and then pairs of a name and a text:
  *                         the source, and its headers. Writes bitcode.
- *   instrument TARGET     the bitcode of each source. Writes a manifest. TARGET is
- * "POCL,WIDTH,CODE": PoCL's major version or 0, the bytes in a vector register, and "spir" or a
- * version of SPIR-V. */
+ *   instrument TARGET     the bitcode of each source. Writes a manifest.
+ *
+ * TARGET is "POCL,WIDTH,CODE": PoCL's major version or 0, the bytes in a vector register, and
+ * "spir" or a version of SPIR-V. */
 #include "base/file.h"
 #include "base/parts.h"
 #include "spir/spir.h"
