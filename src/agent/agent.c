@@ -2,6 +2,7 @@
 #include "agent/agent.h"
 
 #include "model/process.h"
+#include "tools/meter/meter.h"
 #include "tools/quarantine.h"
 #include "tools/trace.h"
 
@@ -27,6 +28,7 @@ static void forked(void) {
     owner = getpid();
     quarantine_forked();
     trace_forked();
+    meter_forked();
     for (const Front *const *front = agent_fronts; *front; front++)
         if ((*front)->forked)
             (*front)->forked();

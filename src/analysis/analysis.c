@@ -20,6 +20,7 @@ void analysis_free(Analysis *analysis) {
     VEC_EACH (leak, &analysis->result.leaks)
         vec_free(&(*leak)->ranks);
     trace_free(analysis);
+    memtrace_free(analysis);
     VEC_EACH (block, &analysis->blocks)
         free(*block);
     vec_free(&analysis->blocks);
@@ -48,6 +49,11 @@ const Result *analysis_result(const Analysis *analysis) {
 
 void analysis_listen(Analysis *analysis, const TraceListener *listener, void *data) {
     store_check(analysis, vec_push(&analysis->listeners, (Listening){listener, data}));
+}
+
+void analysis_listen_to_warps(Analysis *analysis, const WarpListener *listener, void *data) {
+    analysis->warp_listener = listener;
+    analysis->warp_data = data;
 }
 
 static void take_string(Process *process, const Record *record) {
@@ -83,9 +89,15 @@ static void take_rank(Process *process, const Record *record) {
     process->rank = (Rank){true, record->rank.number, record->rank.size};
 }
 
+static void take_launch(Process *process, const Record *record) {
+    gaps_launch(process, record);
+    if (process->analysis->result.kind == RUN_MEMTRACE)
+        memtrace_launch(process, record);
+}
+
 static void take_create(Process *process, const Record *record) {
     leaks_create(process, record);
-    if (process->analysis->result.is_trace)
+    if (process->analysis->result.kind == RUN_TRACE)
         trace_create(process, record);
 }
 
@@ -103,7 +115,7 @@ static void take(RecordStream *stream, const Record *record, void *data) {
     static RecordTaker *const handlers[] = {
         [RECORD_STRING] = take_string,       [RECORD_MODULE] = stacks_module,
         [RECORD_STACK] = stacks_define,      [RECORD_KERNEL] = take_kernel,
-        [RECORD_LAUNCH] = gaps_launch,       [RECORD_REFUSED] = gaps_launch,
+        [RECORD_LAUNCH] = take_launch,       [RECORD_REFUSED] = take_launch,
         [RECORD_CREATE] = take_create,       [RECORD_RELEASE] = take_release,
         [RECORD_FINDING] = findings_add,     [RECORD_NOTE] = take_note,
         [RECORD_RECOUNT] = findings_recount, [RECORD_EXIT] = take_exit,
@@ -112,7 +124,10 @@ static void take(RecordStream *stream, const Record *record, void *data) {
         [RECORD_TRACED] = trace_launch,      [RECORD_BUFFER] = trace_buffer,
         [RECORD_COPY] = trace_copy,          [RECORD_VIEW] = trace_view,
         [RECORD_TIME] = trace_time,          [RECORD_MEMORY] = trace_memory,
-        [RECORD_CAPTURED] = trace_captured,
+        [RECORD_CAPTURED] = trace_captured,  [RECORD_SITE] = memtrace_site,
+        [RECORD_TALLY] = memtrace_tally,     [RECORD_SETTLED] = memtrace_settled,
+        [RECORD_LEDGER] = memtrace_ledger,   [RECORD_WARPED] = memtrace_warped,
+        [RECORD_WARPS] = memtrace_warps,
     };
     Analysis *analysis = data;
     Process *process = stream->user;
@@ -131,7 +146,7 @@ static void take(RecordStream *stream, const Record *record, void *data) {
 static void take_command(Analysis *analysis, const Reader *reader) {
     const char *const *words = reader_info(reader)->run.command;
     size_t count = 0;
-    analysis->result.is_trace |= reader_is_trace(reader);
+    analysis->result.kind = reader_kind(reader);
     if (analysis->command || !words)
         return;
     while (words[count])
@@ -145,7 +160,7 @@ static void take_command(Analysis *analysis, const Reader *reader) {
 size_t analysis_follow(Analysis *analysis, Reader *reader) {
     take_command(analysis, reader);
     size_t count = reader_poll(reader, take, analysis);
-    for (size_t i = 0; analysis->result.is_trace && i < reader_stream_count(reader); i++)
+    for (size_t i = 0; analysis->result.kind == RUN_TRACE && i < reader_stream_count(reader); i++)
         if (reader_stream(reader, i)->user)
             trace_poll(reader_stream(reader, i)->user);
     return count;
@@ -183,8 +198,10 @@ static void end_stream(Analysis *analysis, RecordStream *stream) {
     /* Without its releases, everything that the process freed would look like a leak. */
     if (stream->user && !stream->lost && !stream->damage)
         leaks_collect(stream->user);
-    if (stream->user)
+    if (stream->user) {
+        memtrace_end_process(stream->user, stream->path);
         free_process(stream->user);
+    }
     stream->user = NULL;
 }
 
@@ -244,11 +261,13 @@ void analysis_lose(Analysis *analysis, const char *what) {
 
 static const char *why_not_checked(const Analysis *analysis) {
     const Result *result = &analysis->result;
-    if (result->findings.count || result->suppressed || (result->is_trace && result->processes) ||
+    if (result->findings.count || result->suppressed ||
+        (result->kind == RUN_TRACE && result->processes) ||
         result->launches > result->coverage[LEVEL_NONE])
         return NULL;
     if (result->launches)
-        return "none of the program's launches was checked";
+        return result->kind == RUN_CHECK ? "none of the program's launches was checked"
+                                         : "none of the program's launches was traced";
     if (analysis->objects)
         return NULL;
     if (!result->processes && analysis->idle.count)
@@ -276,8 +295,9 @@ void analysis_conclude(Analysis *analysis, bool leak_check) {
     for (size_t i = 0; result->leak_check && i < result->leaks.count; i++)
         findings_add_leak(analysis, result->leaks.items[i]);
     findings_count_suppressed(analysis);
-    if (result->is_trace)
+    if (result->kind == RUN_TRACE)
         trace_conclude(result);
+    memtrace_conclude(analysis);
     for (size_t level = 0; level < LEVEL_COUNT; level++)
         result->launches += result->coverage[level];
     size_t kept = 0;

@@ -22,6 +22,9 @@ bool analysis_restore_suppressions(Analysis *analysis, const char *folder, Error
 /* Has the events of traces told to a listener. It comes before any record. */
 void analysis_listen(Analysis *analysis, const TraceListener *listener, void *data);
 
+/* The same for the records of a full memory trace, which it tells of in analysis_add. */
+void analysis_listen_to_warps(Analysis *analysis, const WarpListener *listener, void *data);
+
 /* Takes what a running program has recorded since the last call. Returns the number of records. */
 size_t analysis_follow(Analysis *analysis, Reader *reader);
 /* Takes the rest of a recording, with its leaks and losses. The reader may then be closed, and

@@ -18,7 +18,7 @@ static const char *string_at(const Process *process, uint32_t id) {
 }
 
 /* A function's own array is mangled as "kernel(float*)::tile"; the finding names the kernel. */
-static const char *variable_name(Analysis *analysis, const char *symbol) {
+const char *findings_variable_name(Analysis *analysis, const char *symbol) {
     DemangleStyle style = starts_with(symbol, "_ZZ") ? DEMANGLE_BARE : DEMANGLE_FULL;
     return store_adopt(analysis, demangle(symbol, style));
 }
@@ -92,7 +92,7 @@ static void complete(Process *process, Finding *draft, const KernelInfo *kernel,
     draft->allocated = stacks_get(process, report->alloc_stack);
     draft->freed = stacks_get(process, report->free_stack);
     if (draft->buffer_name)
-        draft->buffer_name = variable_name(analysis, draft->buffer_name);
+        draft->buffer_name = findings_variable_name(analysis, draft->buffer_name);
     else if (report->argument && is_cuda)
         draft->buffer_name = parameters_name(
             analysis,

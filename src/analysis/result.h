@@ -3,7 +3,9 @@
 #ifndef GPUVET_ANALYSIS_RESULT_H
 #define GPUVET_ANALYSIS_RESULT_H
 
+#include "analysis/memtrace/totals.h"
 #include "analysis/trace/profile.h"
+#include "record/reader.h"
 #include "symbols/symbols.h"
 
 /* The program's own frames, innermost first. */
@@ -87,8 +89,9 @@ typedef struct {
     VEC(Adjustment *) adjustments;
     VEC(Suppression *) suppressions;
     uint64_t suppressed; /* findings that are not among the others */
-    bool is_trace;       /* so it has a profile, and no coverage */
-    Profile profile;
+    RunKind kind;
+    Profile profile; /* of a trace, which has no coverage */
+    Totals totals;   /* of a memory trace */
     uint64_t coverage[LEVEL_COUNT], launches;
     size_t processes;        /* that used a GPU API */
     bool leak_check;         /* leaks are findings too */

@@ -34,6 +34,10 @@ struct Analysis {
     Map kernel_times, holders, unwritten; /* of the profile */
     VEC(Listening) listeners;
     VEC(Captured) captured;
+    Map sites; /* of a memory trace */
+    const WarpListener *warp_listener;
+    void *warp_data;
+    size_t told_sites;
     bool out_of_memory;
 };
 
@@ -59,6 +63,7 @@ typedef struct {
 } KernelInfo;
 
 typedef struct Trace Trace;
+typedef struct Memtrace Memtrace;
 
 /* One stream's ids. The maps own their values, except `strings` and `stacks`. */
 typedef struct {
@@ -66,7 +71,8 @@ typedef struct {
     uint32_t pid;
     size_t index; /* among all that the analysis has met */
     Rank rank;
-    Trace *trace; /* NULL outside a trace */
+    Trace *trace;       /* NULL outside a trace */
+    Memtrace *memtrace; /* and outside a memory trace */
     bool exited;
     VEC(Module) modules;
     Map strings, stacks, kernels;
@@ -132,7 +138,15 @@ void trace_end_process(Process *process);
 void trace_conclude(Result *result);
 void trace_free(Analysis *analysis);
 
+/* memtrace/ */
+RecordTaker memtrace_site, memtrace_tally, memtrace_ledger, memtrace_settled;
+RecordTaker memtrace_launch, memtrace_warped, memtrace_warps;
+void memtrace_end_process(Process *process, const char *stream);
+void memtrace_conclude(Analysis *analysis);
+void memtrace_free(Analysis *analysis);
+
 /* findings.c */
+const char *findings_variable_name(Analysis *analysis, const char *symbol);
 void findings_add(Process *process, const Record *record);
 void findings_recount(Process *process, const Record *record);
 void findings_add_leak(Analysis *analysis, const Leak *leak);

@@ -35,6 +35,16 @@ static const Variable variables[] = {
     {"GPUVET_CAPTURE", offsetof(Settings, capture), true},
     {"GPUVET_CAPTURE_IS_OWN", offsetof(Settings, capture_is_own), false},
     {"GPUVET_CAPTURE_LIMIT", offsetof(Settings, capture_limit), false},
+    {"GPUVET_PROBES", offsetof(Settings, probes), false},
+    {"GPUVET_FULL", offsetof(Settings, full), false},
+    {"GPUVET_KEEPS_WARPS", offsetof(Settings, keeps_warps), false},
+    {"GPUVET_SIZE_LIMIT", offsetof(Settings, size_limit), false},
+    {"GPUVET_SPACES", offsetof(Settings, spaces), false},
+    {"GPUVET_INSTRUCTIONS", offsetof(Settings, instructions), false},
+    {"GPUVET_BLOCKS_X", offsetof(Settings, blocks[0]), false},
+    {"GPUVET_BLOCKS_Y", offsetof(Settings, blocks[1]), false},
+    {"GPUVET_BLOCKS_Z", offsetof(Settings, blocks[2]), false},
+    {"GPUVET_SAMPLE", offsetof(Settings, sample), false},
 };
 
 void settings_import(void) {

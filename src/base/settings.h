@@ -4,8 +4,9 @@
 
 #include "base/error.h"
 
-/* A trace leaves code and allocations as they are. */
-typedef enum { MODE_AUTO, MODE_GUARD, MODE_DEEP, MODE_TRACE } CheckMode;
+/* A trace leaves code and allocations as they are, and a memory trace allocations. */
+typedef enum { MODE_AUTO, MODE_GUARD, MODE_DEEP, MODE_TRACE, MODE_MEMTRACE } CheckMode;
+typedef enum { PROBES_AUTO, PROBES_INLINE, PROBES_DEEP } ProbesChoice;
 typedef enum { TIMES_AUTO, TIMES_ALL, TIMES_NONE } TimesChoice;
 
 typedef struct {
@@ -28,6 +29,14 @@ typedef struct {
     const char *capture;       /* absolute path of the folder, or NULL */
     uint64_t capture_is_own;   /* the folder is this rank's alone */
     uint64_t capture_limit;    /* bytes that one process may write there; 0 for no limit */
+
+    uint64_t probes;                  /* ProbesChoice */
+    uint64_t full;                    /* --full */
+    uint64_t keeps_warps;             /* its records go to the recording */
+    uint64_t size_limit;              /* bytes of those, for one process; 0 for no limit */
+    uint64_t spaces;                  /* a bit for each GvSpace; 0 for all */
+    uint64_t instructions, blocks[3]; /* intervals */
+    uint64_t sample;                  /* one block in this many; 0 for all */
 } Settings;
 
 /* This process's settings: all zero until settings_import, and constant after it. */
@@ -35,6 +44,28 @@ extern Settings settings;
 
 static inline bool settings_trace(void) {
     return settings.mode == MODE_TRACE;
+}
+
+static inline bool settings_memtrace(void) {
+    return settings.mode == MODE_MEMTRACE;
+}
+
+/* Whether buffers get red zones and a quarantine. */
+static inline bool settings_check(void) {
+    return settings.mode <= MODE_DEEP;
+}
+
+/* An interval of 32-bit numbers, with both ends, in one word; 0 is the widest. */
+static inline uint64_t interval_of(uint32_t first, uint32_t last) {
+    return (uint64_t)first << 32 | (uint32_t)(last + 1);
+}
+
+static inline uint32_t interval_first(uint64_t range) {
+    return (uint32_t)(range >> 32);
+}
+
+static inline uint32_t interval_last(uint64_t range) {
+    return (uint32_t)range - 1;
 }
 
 void settings_import(void);

@@ -33,13 +33,13 @@ static const Option options[] = {
 
 static bool read_run(char *name, Analysis *analysis, DiffRun *run, Error *error) {
     RecordingList folders = {0};
-    bool is_trace = false;
+    RunKind kind;
     if (!analysis)
         return error_set(error, "out of memory");
     analysis_listen(analysis, &diff_listener, run);
     bool good =
-        recordings_find((char *[]){name, NULL}, &folders, &is_trace, error) &&
-        (is_trace ||
+        recordings_find((char *[]){name, NULL}, &folders, &kind, error) &&
+        (kind == RUN_TRACE ||
          error_set(error, "%.300s is not a trace; record it with `gpuvet trace --digest -o REC`",
                    name)) &&
         recordings_read(analysis, &folders, error);

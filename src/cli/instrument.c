@@ -12,8 +12,10 @@
 
 typedef struct {
     const char *output, *json;
-    uint64_t arch;
+    uint64_t arch, addition;
 } InstrumentOptions;
+
+enum { ADD_CHECKS, ADD_TOTALS, ADD_FULL };
 
 #define FIELD(name) offsetof(InstrumentOptions, name)
 static const Option options[] = {
@@ -21,6 +23,8 @@ static const Option options[] = {
     {"json", NULL, "FILE", option_text, FIELD(json), "also write what is covered as JSON"},
     {"arch", NULL, "N", option_positive, FIELD(arch),
      "take the PTX for sm_N (default: the newest)"},
+    {"add", NULL, "checks|totals|full", option_choice, FIELD(addition),
+     "checks (default), or the probes of memtrace or memtrace --full"},
     {0},
 };
 
@@ -29,7 +33,10 @@ static unsigned registers_in_cubin(void *cubin, const char *kernel) {
     return image_kernel_registers(cubin, kernel);
 }
 
-static bool rewrite(const char *path, unsigned arch, Manifest *manifest, Error *error) {
+static bool rewrite(const char *path, const InstrumentOptions *wanted, Manifest *manifest,
+                    Error *error) {
+    unsigned arch = (unsigned)MIN(wanted->arch, UINT_MAX);
+    Probing probing = {wanted->addition == ADD_FULL, ~0U, 0, UINT32_MAX};
     Text file = {0};
     if (!file_read(path, &file, error)) {
         text_free(&file);
@@ -42,7 +49,8 @@ static bool rewrite(const char *path, unsigned arch, Manifest *manifest, Error *
     bool done = image_open(file.data, file.size, arch, false, &image, &cause) &&
                 (image.ptx.size || error_set(&cause, "%s", image.why_no_ptx)) &&
                 bounds_rewrite((Span){image.ptx.data, image.ptx.size},
-                               &(BoundsOptions){registers_in_cubin, &image.cubin, is_opencl},
+                               &(BoundsOptions){registers_in_cubin, &image.cubin, is_opencl,
+                                                wanted->addition == ADD_CHECKS ? NULL : &probing},
                                manifest, &cause);
     image_free(&image);
     text_free(&file);
@@ -112,8 +120,7 @@ static int instrument(const char *path, const InstrumentOptions *wanted) {
     Error error;
     Text text = {0};
     int status = 0;
-    if (!rewrite(path, (unsigned)MIN(wanted->arch, UINT_MAX), &manifest, &error) ||
-        !write_results(wanted, &manifest, &error)) {
+    if (!rewrite(path, wanted, &manifest, &error) || !write_results(wanted, &manifest, &error)) {
         status = verb_fail("%s", error.text);
     } else if (!is_standard_output(wanted->output) && !is_standard_output(wanted->json)) {
         describe(&manifest, &text);

@@ -48,7 +48,7 @@ static bool is_precious(const char *folder, const char *verb) {
     if (!recording_exists(folder))
         return false;
     Reader *reader = reader_open(folder, NULL);
-    bool is_trace = reader && reader_is_trace(reader);
+    bool is_trace = reader && reader_kind(reader) != RUN_CHECK;
     reader_close(reader);
     return is_trace || strcmp(verb, "check") != 0;
 }

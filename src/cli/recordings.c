@@ -1,7 +1,12 @@
 /* What `report`, `diff` and the verbs that run a program share. */
 #include "cli/recordings.h"
 
-bool recordings_find(char *const *names, RecordingList *out, bool *are_traces, Error *error) {
+#include "cli/progress.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+bool recordings_find(char *const *names, RecordingList *out, RunKind *kind, Error *error) {
     for (; *names; names++)
         if (!recording_list(*names, out))
             return error_set(error, "out of memory");
@@ -9,13 +14,13 @@ bool recordings_find(char *const *names, RecordingList *out, bool *are_traces, E
         Reader *reader = reader_open(out->items[i], error);
         if (!reader)
             return false;
-        bool is_trace = reader_is_trace(reader);
+        RunKind own = reader_kind(reader);
         reader_close(reader);
-        if (i && is_trace != *are_traces)
-            return error_set(error,
-                             "of %.200s and %.200s only one is a trace; report them one by one",
-                             out->items[0], out->items[i]);
-        *are_traces = is_trace;
+        if (i && own != *kind)
+            return error_set(error, "of %.200s and %.200s only one is a %s; report them one by one",
+                             out->items[0], out->items[i],
+                             own == RUN_TRACE || *kind == RUN_TRACE ? "trace" : "memory trace");
+        *kind = own;
     }
     return true;
 }
@@ -37,12 +42,26 @@ static void flush(void *output, Text *text) {
     text_clear(text);
 }
 
+static bool advance(TraceWriter *writer, double part) {
+    enum { RECORDS_BETWEEN_LOOKS = 4096 };
+    static Progress progress;
+    static uint64_t records;
+    const Output *output = writer->data;
+    if (records++ % RECORDS_BETWEEN_LOOKS == 0 && !isatty(output->fd) && progress_is_due(&progress))
+        fprintf(stderr, "gpuvet: so far %.0f%% of the trace\n", 100 * part);
+    return !output->cause;
+}
+
 void rendering_listen(Rendering *rendering, Analysis *analysis, bool is_held) {
     if (!rendering->output->open)
         return;
     rendering->writer.flush = is_held ? NULL : flush;
     rendering->writer.data = rendering->output;
-    analysis_listen(analysis, rendering->format->listener, &rendering->writer);
+    rendering->writer.advance = advance;
+    if (rendering->format->warps)
+        analysis_listen_to_warps(analysis, rendering->format->warps, &rendering->writer);
+    else
+        analysis_listen(analysis, rendering->format->listener, &rendering->writer);
 }
 
 void rendering_flush(Rendering *rendering) {
@@ -50,9 +69,9 @@ void rendering_flush(Rendering *rendering) {
 }
 
 void rendering_end(Rendering *rendering, const Result *result) {
-    if (rendering->output->open && result->is_trace)
+    if (rendering->output->open && result->kind == RUN_TRACE)
         rendering->format->end_trace(&rendering->writer, result);
-    else if (rendering->output->open)
+    else if (rendering->output->open && rendering->format->write)
         rendering->format->write(result, &rendering->writer.out);
     rendering_flush(rendering);
 }

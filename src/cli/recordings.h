@@ -7,7 +7,7 @@
 #include "report/report.h"
 
 /* The recordings that `names` stand for, which are all of one verb. `names` ends in NULL. */
-bool recordings_find(char *const *names, RecordingList *out, bool *are_traces, Error *error);
+bool recordings_find(char *const *names, RecordingList *out, RunKind *kind, Error *error);
 bool recordings_read(Analysis *analysis, const RecordingList *folders, Error *error);
 
 /* One output in one format. The caller sets the first two fields of a zeroed one. */
@@ -17,7 +17,8 @@ typedef struct {
     TraceWriter writer;
 } Rendering;
 
-/* For a trace, before any record. With `is_held`, nothing is written until the end. */
+/* For a trace, or a format of memory traces, before any record. With `is_held`, nothing is written
+ * until the end. */
 void rendering_listen(Rendering *rendering, Analysis *analysis, bool is_held);
 void rendering_flush(Rendering *rendering);
 void rendering_end(Rendering *rendering, const Result *result);

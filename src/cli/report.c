@@ -3,6 +3,7 @@
 #include "cli/run.h"
 #include "cli/verdict.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 typedef struct {
@@ -21,7 +22,8 @@ static bool parse_format(const Option *option, const char *value, void *field, E
 
 #define FIELD(name) offsetof(ReportOptions, name)
 static const Option options[] = {
-    {"format", NULL, "FORMAT", parse_format, FIELD(format), "text (default) or json"},
+    {"format", NULL, "FORMAT", parse_format, FIELD(format),
+     "text (default), json, or for a full memory trace nvbit or jsonl"},
     {"output", "o", "FILE", option_text, FIELD(output), "write there, not to standard output"},
     {"json", NULL, "FILE", option_text, FIELD(json), "also write the result as JSON"},
     {"show", NULL, "all|launches|names|summary", option_choice, FIELD(show),
@@ -53,7 +55,7 @@ typedef struct {
     Output output, json, generated;
     Rendering renderings[2];
     RecordingList folders;
-    bool are_traces;
+    RunKind kind;
 } Reporting;
 
 static bool open_outputs(const ReportOptions *wanted, Reporting *it, Error *error) {
@@ -67,14 +69,35 @@ static bool open_outputs(const ReportOptions *wanted, Reporting *it, Error *erro
            suppress_spares_files(&wanted->suppress, outputs, error);
 }
 
+#define NEEDS_FULL_TRACE                                                                           \
+    "--format %s needs a recording from `gpuvet memtrace --full -o REC` in which a launch was "    \
+    "traced"
+
+/* These formats have no place for what the trace lacks. */
+static bool review_warps(const ReportOptions *wanted, const Result *result, Error *error) {
+    VEC_EACH (note, &result->notes)
+        if ((*note)->kind != NOTE_INFO)
+            verb_fail("%s: %s", (*note)->kind == NOTE_LOSS ? "data lost" : "incomplete",
+                      (*note)->text);
+    if (result->coverage[LEVEL_NONE])
+        verb_fail("incomplete: %" PRIu64 " of the launches were not traced",
+                  result->coverage[LEVEL_NONE]);
+    return result->totals.is_full || error_set(error, NEEDS_FULL_TRACE, wanted->format->name);
+}
+
 static bool write_result(const ReportOptions *wanted, Reporting *it, Analysis *analysis,
                          Error *error) {
-    for (size_t i = 0; it->are_traces && i < COUNT_OF(it->renderings); i++)
-        rendering_listen(&it->renderings[i], analysis,
-                         i && it->json.standard && it->output.standard);
+    if (wanted->format->warps && it->kind != RUN_MEMTRACE)
+        return error_set(error, NEEDS_FULL_TRACE, wanted->format->name);
+    for (size_t i = 0; i < COUNT_OF(it->renderings); i++)
+        if (it->kind == RUN_TRACE || it->renderings[i].format->warps)
+            rendering_listen(&it->renderings[i], analysis,
+                             i && it->json.standard && it->output.standard);
     if (!recordings_read(analysis, &it->folders, error))
         return false;
     analysis_conclude(analysis, wanted->leak_check == LEAK_CHECK_FULL);
+    if (wanted->format->warps && !review_warps(wanted, analysis_result(analysis), error))
+        return false;
     for (size_t i = 0; i < COUNT_OF(it->renderings); i++)
         rendering_end(&it->renderings[i], analysis_result(analysis));
     Text text = {0};
@@ -92,7 +115,7 @@ static int run(char **words) {
     Error error = {"out of memory"};
     Analysis *analysis = analysis_new();
     Reporting it = {0};
-    bool done = analysis && recordings_find(words, &it.folders, &it.are_traces, &error) &&
+    bool done = analysis && recordings_find(words, &it.folders, &it.kind, &error) &&
                 read_suppressions(&wanted, analysis, &it.folders, &error) &&
                 open_outputs(&wanted, &it, &error) && write_result(&wanted, &it, analysis, &error);
     Output *const outputs[] = {&it.output, &it.json, &it.generated};

@@ -5,11 +5,13 @@
 #include "cli/child.h"
 #include "cli/inject.h"
 #include "cli/places.h"
+#include "cli/progress.h"
 #include "cli/recordings.h"
 #include "cli/verdict.h"
 #include "symbols/program.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 enum { POLL_MILLISECONDS = 50, DEFAULT_WAIT_LIMIT = 10 };
 
@@ -26,6 +28,7 @@ typedef struct {
     Reader *reader;
     Analysis *analysis;
     LiveText live;
+    Progress progress;
 } Run;
 
 bool run_kernel_option(const Option *option, const char *value, void *field, Error *error) {
@@ -118,11 +121,24 @@ static bool prepare(Run *run, Error *error) {
         return false;
     if (!wanted->recording)
         reader_consume(run->reader);
-    if (reader_is_trace(run->reader))
+    if (reader_kind(run->reader) == RUN_TRACE)
         listen_to_trace(run);
     wanted->settings.kernels = wanted->kernels.data;
     return inject_agent(&wanted->settings, error) &&
            (wanted->keep_environment || inject_pool_hooks(error));
+}
+
+static void show_progress(Run *run, const Result *result) {
+    const Totals *totals = &result->totals;
+    uint64_t launches = result->coverage[LEVEL_INLINE] + result->coverage[LEVEL_DEEP];
+    if (!launches || !rank_list_has(run_ranks(run->options), rank_of_process().number) ||
+        !progress_is_due(&run->progress))
+        return;
+    text_printf(&run->text.writer.out, "gpuvet: so far %" PRIu64 " launch%s", launches,
+                launches == 1 ? "" : "es");
+    if (run->options->settings.full)
+        text_printf(&run->text.writer.out, " and %.1f MB of trace", (double)totals->progress / 1e6);
+    text_puts(&run->text.writer.out, "\n");
 }
 
 /* A finding waits for one more poll, so that the rest of its launch is in its count. A recording
@@ -136,6 +152,8 @@ static void follow(Run *run) {
         size_t settled = result->findings.count;
         analysis_follow(run->analysis, run->reader);
         report_text_live(&run->live, result, settled, &run->text.writer.out);
+        if (result->kind == RUN_MEMTRACE)
+            show_progress(run, result);
         rendering_flush(&run->text);
     }
 }
@@ -152,7 +170,7 @@ static void tell_losses(const Result *result) {
 static bool shows_summary(const Run *run, const Result *result) {
     Rank rank = rank_of_process();
     return rank_list_has(run_ranks(run->options), rank.number) || result->findings.count ||
-           result->lost || result->signal || (!result->is_trace && !result->clean);
+           result->lost || result->signal || (result->kind == RUN_CHECK && !result->clean);
 }
 
 static int conclude(Run *run) {

@@ -1,4 +1,4 @@
-/* Runs a program with the agent, and reports what it records: what `check` and `trace` share. */
+/* Runs a program with the agent, and reports what it records: what the verbs that do so share. */
 #ifndef GPUVET_CLI_RUN_H
 #define GPUVET_CLI_RUN_H
 

@@ -24,5 +24,6 @@ endfunction()
 device_image(zones -gencode=arch=compute_75,code=compute_75 -gencode=arch=compute_80,code=sm_80
   -gencode=arch=compute_90,code=[sm_90,compute_90])
 device_image(deep --compile-as-tools-patch -arch=all-major)
+device_image(probe_deep --compile-as-tools-patch -arch=all-major)
 device_image(digest -gencode=arch=compute_75,code=compute_75 -gencode=arch=compute_80,code=sm_80
   -gencode=arch=compute_90,code=sm_90)

@@ -2,6 +2,7 @@
 #include "cuda/code.h"
 
 #include "ptx/passes/bounds.h"
+#include "tools/meter/meter.h"
 
 #include <stdatomic.h>
 
@@ -66,8 +67,9 @@ static unsigned original_registers(void *data, const char *kernel) {
 
 static bool run_pass(Original *original, Manifest *out, Error *error) {
     const Text *ptx = &original->image->ptx;
-    bool done = bounds_rewrite((Span){ptx->data, ptx->size},
-                               &(BoundsOptions){original_registers, .data = original}, out, error);
+    bool done = bounds_rewrite(
+        (Span){ptx->data, ptx->size},
+        &(BoundsOptions){original_registers, original, .probing = meter_probing()}, out, error);
     if (original->library)
         driver.cuLibraryUnload(original->library);
     return done && (!original->failure || error_set(error, "the driver cannot compile it: %s",
@@ -78,6 +80,7 @@ static CacheKey key_of(const Original *original, unsigned arch) {
     int64_t facts[] = {arch, driver_version()};
     CacheKey key = cache_key_new("CUDA PTX");
     cache_key_add(&key, facts, sizeof facts);
+    meter_add_to_key(&key);
     cache_key_add(&key, original->shaping.options, sizeof original->shaping.options);
     cache_key_add(&key, (const void *)original->shaping.values, sizeof original->shaping.values);
     cache_key_add(&key, original->image->ptx.data, original->image->ptx.size);

@@ -6,6 +6,7 @@
 #include "cuda/guard/guard.h"
 #include "cuda/heap.h"
 #include "cuda/memory.h"
+#include "cuda/memtrace/metering.h"
 #include "cuda/reports.h"
 #include "cuda/teardown.h"
 #include "cuda/trace/tracing.h"
@@ -22,8 +23,7 @@ Context *context_first(void) {
     return all;
 }
 
-/* The agent's own mapping outlives a context that faults or is reset. */
-static void *map_for_device(size_t size) {
+void *context_map_for_device(size_t size) {
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return NULL;
@@ -39,7 +39,7 @@ static Context *take(void) {
         }
     }
     Context *context = calloc(1, sizeof *context);
-    char *shared = context ? map_for_device(sizeof(GvChannel) + sizeof(GvTable)) : NULL;
+    char *shared = context ? context_map_for_device(sizeof(GvChannel) + sizeof(GvTable)) : NULL;
     if (!shared) {
         free(context);
         return NULL;
@@ -99,7 +99,9 @@ static CUresult set_up(Context *context) {
          */
         driver.cuMemAlloc_v2(&(CUdeviceptr){0}, 1);
         context->channel_on_device = shared + sizeof(GvTable);
-        (settings_trace() ? tracing_set_up : guard_set_up)(context);
+        (settings_check()   ? guard_set_up
+         : settings_trace() ? tracing_set_up
+                            : metering_set_up)(context);
         return CUDA_SUCCESS;
     }
     if (context->state)
@@ -222,6 +224,7 @@ void context_unpin(Context *context) {
 
 void context_release(Context *context) {
     guard_forget(context);
+    metering_forget(context);
     free(context->tracer);
     context->tracer = NULL;
     table_drop_copy(context->table);

@@ -14,6 +14,7 @@ enum { KEPT_EVENTS = 1024 };
 typedef struct Overdue Overdue;
 typedef struct Guarding Guarding;
 typedef struct Tracer Tracer;
+typedef struct Metering Metering;
 
 typedef struct Context {
     struct Context *next;
@@ -35,6 +36,7 @@ typedef struct Context {
     CUdeviceptr channel_on_device;
     Guarding *guarding;    /* NULL if it has no guard */
     Tracer *tracer;        /* NULL outside a trace */
+    Metering *metering;    /* and outside a memory trace */
     uint64_t damage_count; /* that has been collected */
     /* See heap.c. */
     _Atomic size_t asked_heap;
@@ -74,6 +76,8 @@ void context_unpin(Context *context);
 /* Its context is gone. */
 void context_release(Context *context);
 
+/* Zeroed memory to register, or NULL. Unlike the driver's, it outlives a context. */
+void *context_map_for_device(size_t size);
 /* The salt of a stamp for a launch that is made in this epoch of the table. */
 uint64_t context_salt(Context *context, uint64_t epoch);
 /* Copies on the agent's own stream, and waits for that alone. */

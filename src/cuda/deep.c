@@ -6,6 +6,8 @@
 #include "base/map.h"
 #include "base/sanitizer_path.h"
 #include "base/settings.h"
+#include "cuda/trace/tracing.h"
+#include "tools/meter/meter.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -13,7 +15,19 @@
 
 enum { LAUNCH_DOMAIN = 5, LAUNCH_BEGINS = 1, GRAPH_DOMAIN = 10, NODE_BEGINS = 4 };
 enum { RESOURCE_DOMAIN = 3, MODULE_UNLOADS = 10 };
-enum { GLOBAL_ACCESS = 3, ASYNC_COPY = 14 };
+enum { GLOBAL_ACCESS = 3, SHARED_ACCESS, LOCAL_ACCESS, ASYNC_COPY = 14, MATRIX_ACCESS = 19 };
+
+static const struct {
+    int kind;
+    unsigned spaces; /* that it reaches */
+    const char *check, *probe;
+} patches[] = {
+    {GLOBAL_ACCESS, 1 << GV_GLOBAL, "gpuvet_deep_access", "gpuvet_probe_global"},
+    {ASYNC_COPY, 1 << GV_GLOBAL | 1 << GV_SHARED, "gpuvet_deep_copy", "gpuvet_probe_copy"},
+    {SHARED_ACCESS, 1 << GV_SHARED, NULL, "gpuvet_probe_shared"},
+    {MATRIX_ACCESS, 1 << GV_SHARED, NULL, "gpuvet_probe_matrix"},
+    {LOCAL_ACCESS, 1 << GV_LOCAL, NULL, "gpuvet_probe_local"},
+};
 
 typedef struct {
     CUcontext context;
@@ -62,9 +76,10 @@ typedef struct {
     bool is_outdated;
 } Extent;
 
-extern const char deep_image[];
+extern const char deep_image[], probe_deep_image[];
 
 static atomic_bool is_on;
+static _Atomic(const char *) obstacle = "--mode inline leaves kernels without PTX as they are";
 /* The library wants its patching calls one at a time, and calls us from within the driver. */
 static pthread_mutex_t patching = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -100,7 +115,9 @@ static void note_extent(const LaunchEvent *event) {
 static void tell(const LaunchEvent *event, uint64_t index) {
     if (!index)
         return;
-    uint64_t word = launching.salt | launching.context->state | (index & GV_DEEP_INDEX_MASK);
+    uint64_t word = settings_memtrace()
+                        ? index
+                        : launching.salt | launching.context->state | (index & GV_DEEP_INDEX_MASK);
     launching.has_failed |= sanitizer.SetLaunchCallbackData(event->launch, event->function,
                                                             event->own_stream, (void *)word) != 0;
     launching.is_told = true;
@@ -152,12 +169,15 @@ static const char *open_library(void) {
 /* The library looks up the driver's calls, which comes back here. */
 void deep_start(void) {
     static atomic_bool started;
-    if (settings.mode != MODE_DEEP || started || atomic_exchange(&started, true))
+    bool is_wanted =
+        settings_memtrace() ? settings.probes != PROBES_INLINE : settings.mode == MODE_DEEP;
+    if (!is_wanted || started || atomic_exchange(&started, true))
         return;
     const char *failure = open_library();
     dlerror();
     is_on = !failure;
-    if (failure)
+    obstacle = failure;
+    if (failure && settings_check())
         model_note(NOTE_UNCHECKED, 1, "--mode deep cannot be used, so the guard stands in: %s",
                    failure);
 }
@@ -166,17 +186,30 @@ bool deep_is_on(void) {
     return is_on;
 }
 
+const char *deep_obstacle(void) {
+    return obstacle;
+}
+
+static bool patch_instructions(CUmodule module) {
+    const Probing *probing = meter_probing();
+    for (size_t i = 0; i < COUNT_OF(patches); i++) {
+        const char *patch = !probing                              ? patches[i].check
+                            : probing->spaces & patches[i].spaces ? patches[i].probe
+                                                                  : NULL;
+        if (patch && sanitizer.PatchInstructions(patches[i].kind, module, patch))
+            return false;
+    }
+    return !sanitizer.PatchModule(module);
+}
+
 static const char *patch_module(CUmodule module, Context *context) {
-    if (context->state & GV_DEEP_INDEX_MASK)
+    if (context->state & GV_DEEP_INDEX_MASK && settings_check())
         return "the deep level cannot be set up in its context";
-    if (!context->has_patches && sanitizer.AddPatches(deep_image, context->handle))
+    if (!context->has_patches &&
+        sanitizer.AddPatches(settings_check() ? deep_image : probe_deep_image, context->handle))
         return "NVIDIA's patching library refused gpuvet's patches for this GPU";
     context->has_patches = true;
-    if (sanitizer.PatchInstructions(GLOBAL_ACCESS, module, "gpuvet_deep_access") ||
-        sanitizer.PatchInstructions(ASYNC_COPY, module, "gpuvet_deep_copy") ||
-        sanitizer.PatchModule(module))
-        return "NVIDIA's patching library refused its module";
-    return "";
+    return patch_instructions(module) ? "" : "NVIDIA's patching library refused its module";
 }
 
 static CUmodule module_of(void *kernel) {
@@ -207,6 +240,15 @@ const char *deep_patch(void *kernel, Context *context) {
     pthread_mutex_unlock(&patching);
     driver_step_back(aside);
     return *outcome ? outcome : NULL;
+}
+
+bool deep_locate(void *kernel, const char *name, Context *context, uint64_t *start,
+                 uint64_t *size) {
+    Aside aside = driver_step_aside(context->handle);
+    driver.cuFuncLoad(tracing_function(kernel));
+    bool is_found = !sanitizer.GetFunctionPcAndSize(module_of(kernel), name, start, size) && *start;
+    driver_step_back(aside);
+    return is_found;
 }
 
 void deep_launching(Context *context, uint64_t index) {

@@ -6,6 +6,7 @@
 #include "cuda/deep.h"
 #include "cuda/hooks.h"
 #include "cuda/memory.h"
+#include "cuda/memtrace/metering.h"
 #include "cuda/trace/tracing.h"
 
 #include <pthread.h>
@@ -70,7 +71,7 @@ Plan *graphs_plan(CUgraphExec known, CUgraph graph, unsigned long long flags) {
                        .is_unordered = old->is_unordered,
                        .is_abroad = old->is_abroad,
                        .stream = old->stream};
-    else if (context)
+    else if (context && !(settings_memtrace() && flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH))
         take_word(plan, context);
     Aside aside = driver_step_aside(NULL);
     plan_walk(plan, graph, NULL);
@@ -206,6 +207,25 @@ static CUresult launch_traced(const Plan *plan, CUgraphExec exec, CUstream strea
     return driver.cuGraphLaunch(exec, stream);
 }
 
+static CUresult note_refusal(const Plan *plan, CUresult result) {
+    for (size_t i = 0; result && i < plan->steps.count; i++)
+        if (plan->steps.items[i].is_kernel && !plan->steps.items[i].is_disabled)
+            model_launch_refused(&plan->steps.items[i].recorded);
+    return result;
+}
+
+static CUresult launch_metered(Plan *plan, CUgraphExec exec, CUstream stream) {
+    bool is_seen = plan && !driver_is_capturing(stream);
+    if (!is_seen || plan->is_incomplete)
+        model_note(NOTE_UNCHECKED, 1, "some kernels of a graph are not traced");
+    if (!is_seen)
+        return driver.cuGraphLaunch(exec, stream);
+    Context *context = context_of_plan(plan);
+    number(plan, model_launch_reserve(plan->next.ordinal));
+    note_stream(plan, context, stream);
+    return note_refusal(plan, metering_launch_graph(plan, context, exec, stream));
+}
+
 static CUresult launch_checked(Plan *plan, CUgraphExec exec, CUstream stream) {
     if (!plan || driver_is_capturing(stream)) {
         model_note(NOTE_UNCHECKED, 1,
@@ -222,16 +242,14 @@ static CUresult launch_checked(Plan *plan, CUgraphExec exec, CUstream stream) {
     CUresult result = WITH_ROOM(driver.cuGraphLaunch(exec, stream));
     guard_after(&check, stream);
     deep_launched(result);
-    for (size_t i = 0; result && i < plan->steps.count; i++)
-        if (plan->steps.items[i].is_kernel && !plan->steps.items[i].is_disabled)
-            model_launch_refused(&plan->steps.items[i].recorded);
-    return result;
+    return note_refusal(plan, result);
 }
 
 CUresult graphs_launch(CUgraphExec exec, CUstream stream) {
     Plan *plan = plan_of(exec);
-    CUresult result =
-        settings_trace() ? launch_traced(plan, exec, stream) : launch_checked(plan, exec, stream);
+    CUresult result = settings_check()   ? launch_checked(plan, exec, stream)
+                      : settings_trace() ? launch_traced(plan, exec, stream)
+                                         : launch_metered(plan, exec, stream);
     if (settings.sync && !result && !driver_is_capturing(stream))
         launch_await(stream);
     return result;

@@ -38,8 +38,10 @@ CUgraph nodes_body(CUgraphNode node, size_t nth);
 /* plan.c: what an executable graph will do. */
 typedef struct {
     CUgraphNode node; /* the outermost one that holds it */
+    void *handle;     /* of its kernel */
     bool is_kernel, is_disabled, is_conditional, is_updatable;
-    bool is_linked; /* it reads the word, which a kernel of another context cannot */
+    bool is_left_out; /* of the latest launch, in a memory trace */
+    bool is_linked;   /* it reads the word, which a kernel of another context cannot */
     CudaKernel kernel;
     Launch launch, recorded; /* as planned, and as it was last recorded */
     uint64_t *pointers;      /* NULL unless it is checked; one for each slot, then `frozen` */

@@ -4,6 +4,7 @@
 #include "base/settings.h"
 #include "cuda/deep.h"
 #include "cuda/memory.h"
+#include "cuda/memtrace/metering.h"
 #include "cuda/reports.h"
 #include "cuda/trace/tracing.h"
 
@@ -14,6 +15,8 @@ typedef struct {
     Batch check; /* the guard's */
     LaunchOptions options;
     Tracing tracing;
+    Context *context;
+    Ticket *ticket; /* in a memory trace */
 } Launching;
 
 typedef struct {
@@ -130,6 +133,28 @@ static void check_otherwise(Launching *out, CUfunction function, const CudaKerne
         launch_settle_level(&out->launch, is_deep ? LEVEL_DEEP : LEVEL_GUARD, obstacle);
 }
 
+static void check(Launching *out, CUfunction function, const CudaKernel *kernel, void **list,
+                  void **extra, bool selected) {
+    bool checked = out->arguments.has_hidden;
+    if (checked && selected)
+        stamp(out, kernel, out->context, out->stream);
+    else if (checked)
+        arguments_unbound(&out->arguments, kernel);
+    if (!kernel->rewritten)
+        check_otherwise(out, function, kernel, out->context, list, extra, selected);
+    else if (checked && (selected ? kernel->writes_unseen : guard_is_expected()) && !deep_is_on())
+        guard(out, kernel, out->context, list, extra);
+}
+
+static void probe(Launching *out, CUfunction function, const CudaKernel *kernel, void **list,
+                  void **extra, bool selected) {
+    if (!kernel->rewritten)
+        arguments_hold_all(&out->arguments.held, kernel, list, extra);
+    MeteredLaunch launch = {&out->launch,         selected,           kernel, function,
+                            &out->arguments.held, out->options.shared};
+    out->ticket = metering_begin(out->context, out->stream, &launch, &out->arguments.hidden.head);
+}
+
 static void begin_tracing(Launching *out, CUfunction function, CUstream stream, void **list,
                           void **extra) {
     out->arguments.list = list;
@@ -150,6 +175,8 @@ static void begin(Launching *out, CUfunction function, CUstream stream, void **l
     Context *context = context_of_stream(stream);
     CudaKernel kernel = kernels_find(function, context);
     out->stream = stream;
+    out->context = context;
+    out->ticket = NULL;
     out->check = (Batch){0};
     out->arguments.held.count = 0;
     bool checked = arguments_prepare(&out->arguments, &kernel, context, list, extra);
@@ -164,14 +191,7 @@ static void begin(Launching *out, CUfunction function, CUstream stream, void **l
     launch->stack = model_stack();
     launch->index = model_launch_reserve(1);
     bool selected = model_launch_select(launch);
-    if (checked && selected)
-        stamp(out, &kernel, context, stream);
-    else if (checked)
-        arguments_unbound(&out->arguments, &kernel);
-    if (!kernel.rewritten)
-        check_otherwise(out, function, &kernel, context, list, extra, selected);
-    else if (checked && (selected ? kernel.writes_unseen : guard_is_expected()) && !deep_is_on())
-        guard(out, &kernel, context, list, extra);
+    (settings_check() ? check : probe)(out, function, &kernel, list, extra, selected);
     if (context)
         atomic_store_explicit(&context->latest_launch, launch->index, memory_order_relaxed);
     arguments_record(launch, &kernel, &out->arguments.held, !selected);
@@ -184,6 +204,7 @@ static CUresult end(Launching *launching, CUresult result) {
     }
     guard_after(&launching->check, launching->stream);
     deep_launched(result);
+    metering_follow(launching->context, launching->ticket, launching->stream, result);
     if (result && launching->launch.index)
         model_launch_refused(&launching->launch);
     else if (settings.sync && launching->launch.index)

@@ -43,6 +43,8 @@ const char *modules_obstacle(void) {
         return "a trace leaves CUDA kernels as they are";
     if (settings.mode == MODE_GUARD)
         return "--mode guard leaves CUDA kernels as they are";
+    if (settings.probes == PROBES_DEEP)
+        return "--mode deep was given";
     if (driver_version() < OLDEST_DRIVER)
         return "the driver is older than CUDA 12.5";
     return stopped ? "the program uses calls that are newer than this gpuvet" : NULL;
@@ -218,7 +220,7 @@ CUresult modules_load(const Load *load) {
     Module module = {.is_library = load->is_library, .reason = model_string(why_not)};
     if (!why_not)
         try_rewriting(load, &module);
-    if (!module.code && !deep_is_on() && !settings_trace())
+    if (!module.code && !deep_is_on() && settings_check())
         guard_expect();
     CUresult result = module.code ? CUDA_SUCCESS : WITH_ROOM(load_as_given(load));
     module.handle = result ? NULL : *load->handle;

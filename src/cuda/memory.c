@@ -35,7 +35,7 @@ static bool is_affordable(uint64_t zone, uint64_t quarters) {
 }
 
 static bool may_have_zones(uint64_t zone) {
-    if (settings_trace())
+    if (!settings_check())
         return false;
     if (!is_affordable(zone, 4))
         model_note(NOTE_INFO, 1, "a buffer has no red zones, since --zone-budget is used up");
@@ -58,7 +58,7 @@ static void add(Buffer buffer, Context *context, CUstream stream) {
     model_buffer_add(&buffer);
     if (settings_trace())
         tracing_allocated(&buffer, context, stream);
-    else if (buffer.kind == OBJECT_STREAM_ORDERED && context)
+    else if (buffer.kind == OBJECT_STREAM_ORDERED && context && settings_check())
         guard_allocated(&buffer, stream, !pools_were_given_back());
 }
 
@@ -264,7 +264,7 @@ static CUresult free_as(const char *call, Buffer unknown, unsigned kinds) {
     bool is_live = is_known && memory_starts_at(&buffer, address);
     if (is_known && (kinds & FOREIGN_KINDS & KIND_BIT(buffer.kind)))
         return memory_forwarded(call, address, &buffer, free_block(&unknown));
-    if (settings_trace())
+    if (!settings_check())
         return memory_forwarded(call, address, is_live ? &buffer : NULL, free_block(&unknown));
     if (is_live && (kinds & KIND_BIT(buffer.kind))) {
         CUresult waited = CUDA_SUCCESS;

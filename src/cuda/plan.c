@@ -1,20 +1,22 @@
 /* Reads a graph into a list of steps. */
 #include "cuda/graphs.h"
 
+#include "base/settings.h"
 #include "cuda/deep.h"
 
 static void prepare_other_checks(Step *step, const NodeCall *call) {
     const CUDA_KERNEL_NODE_PARAMS *given = call->given;
     const CudaKernel *kernel = &call->kernel;
     step->context = call->context;
+    step->handle = given->func ? (void *)given->func : (void *)given->kern;
     step->uses.count = 0;
     step->has_uses =
         (!kernel->rewritten || kernel->writes_unseen) && !call->is_updatable &&
         arguments_find_uses(&step->uses, kernel, given->kernelParams, given->extra, true);
     if (kernel->rewritten || !deep_is_on())
         return;
-    step->not_patched =
-        deep_patch(given->func ? (void *)given->func : (void *)given->kern, call->context);
+    if (settings_check())
+        step->not_patched = deep_patch(step->handle, call->context);
     arguments_hold_all(&step->held, kernel, given->kernelParams, given->extra);
 }
 

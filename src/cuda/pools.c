@@ -158,7 +158,7 @@ static CUresult allocate_in_stream(CUdeviceptr *address, size_t size, bool names
                        pool,
                        stream,
                        pools_are_shared,
-                       .lot = names_pool || pools_are_shared || settings_trace() ? 0 : lot};
+                       .lot = names_pool || pools_are_shared || !settings_check() ? 0 : lot};
     release_lingering();
     if (!driver_is_capturing(stream))
         return take_spare(&request, address) ? CUDA_SUCCESS : memory_allocate(&request, address);
@@ -210,7 +210,7 @@ CUresult pools_free_as(const char *call, CUdeviceptr address, CUstream stream) {
     if (is_known && (FOREIGN_KINDS & KIND_BIT(buffer.kind)))
         return memory_forwarded(call, address, &buffer, give_back(address, stream));
     bool is_live = is_known && memory_starts_at(&buffer, address);
-    if (settings_trace())
+    if (!settings_check())
         return memory_forwarded(call, address, is_live ? &buffer : NULL,
                                 give_back(address, stream));
     Held *held = NULL;

@@ -4,6 +4,7 @@
 #include "base/thread.h"
 #include "cuda/arguments.h"
 #include "cuda/deep.h"
+#include "cuda/memtrace/metering.h"
 #include "cuda/regions.h"
 
 #include <inttypes.h>
@@ -189,8 +190,10 @@ static void *poll_channels(void *unused) {
     for (;;) {
         nanosleep(&(struct timespec){.tv_nsec = CHANNEL_POLL_NANOSECONDS}, NULL);
         reports_collect();
-        for (Context *context = context_first(); context; context = context->next)
+        for (Context *context = context_first(); context; context = context->next) {
             guard_sweep(context);
+            metering_poll(context);
+        }
     }
     return unused;
 }

@@ -5,6 +5,7 @@
 #include "cuda/guard/guard.h"
 #include "cuda/heap.h"
 #include "cuda/memory.h"
+#include "cuda/memtrace/metering.h"
 #include "cuda/modules.h"
 #include "cuda/reports.h"
 #include "cuda/trace/tracing.h"
@@ -59,6 +60,7 @@ static bool await_work(Context *context) {
         guard_sweep_rest(context);
         heap_count_leaks(context);
     }
+    metering_finish(context);
     if (context->tracer) {
         tracing_collect(context);
         tracing_sample_memory(context);
@@ -70,6 +72,7 @@ static bool await_work(Context *context) {
 }
 
 static void at_exit(void) {
+    metering_stop_polls();
     if (watched == getpid())
         guard_stop_sweeps();
     for (Context *context = context_first(); context && watched == getpid();
@@ -114,6 +117,7 @@ static Closing begin_closing(Context *context, bool is_certain) {
     if (is_certain && await_work(context))
         memory_release_context(context);
     tracing_collect(context);
+    metering_finish(context);
     Closing closing = {context, context->serial};
     context->closers++;
     while (context->pins)

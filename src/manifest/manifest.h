@@ -27,6 +27,8 @@ typedef struct {
     uint32_t covered;   /* accesses that are checked or proven, likewise */
     uint32_t first_parameter, parameter_count;
     uint32_t looks_up; /* in OpenCL: it lists its buffers, and wants the table of SVM blocks */
+    uint32_t first_probe, probe_count; /* its own, in a memory trace */
+    uint32_t registers;                /* as it was, or 0 */
     uint32_t slot_count;
     ManifestSlot slots[GV_MOST_SLOTS];
 } ManifestKernel;
@@ -38,20 +40,44 @@ typedef struct {
     uint32_t kernel;   /* the kernel whose own code it is in, from 1; or 0 */
 } ManifestSite;
 
+/* A site of a memory trace. On a kernel's sheet the functions' come first, and then its own. */
+typedef struct {
+    ManifestSite site;
+    uint32_t function;    /* the name of the one that it is in, unless that is a kernel */
+    uint32_t instruction; /* among the accesses of that or of its kernel, from 0 */
+    uint32_t text;        /* the instruction as it is written */
+    uint32_t width;
+    uint16_t space, access; /* GvSpace and GvAccess */
+} ManifestProbe;
+
 /* A zeroed manifest is empty. */
 typedef struct {
     Text code, strings;
     VEC(ManifestKernel) kernels;
     VEC(ManifestParameter) parameters;
     VEC(ManifestSite) sites;
+    VEC(ManifestProbe) probes;
     /* Names: in PTX of the variables in global and constant memory, in SPIR of the origins. */
     VEC(uint32_t) variables;
     struct {
         uint32_t tag; /* the module's bits in a site word */
         uint32_t uses_heap;
+        uint32_t function_probes;
         uint32_t recurses; /* so the driver cannot know how much stack it needs */
     } facts;
 } Manifest;
+
+/* What a pass adds in place of checks, for a memory trace. */
+typedef struct {
+    uint32_t sends;  /* the full trace */
+    uint32_t spaces; /* a bit for each GvSpace */
+    uint32_t first_instruction, last_instruction;
+} Probing;
+
+static inline bool probing_wants(const Probing *probing, uint32_t instruction, unsigned space) {
+    return probing->spaces >> space & 1 && instruction >= probing->first_instruction &&
+           instruction <= probing->last_instruction;
+}
 
 static inline const char *manifest_string(const Manifest *manifest, uint32_t offset) {
     return manifest->strings.data + offset;

@@ -81,7 +81,7 @@ static cl_mem create_guarded(const Request *request, Context *context, const Gua
 }
 
 static const char *plan(const Request *request, const Context *context, Guard *guard) {
-    if (settings_trace())
+    if (!settings_check())
         return "a trace leaves buffers as they are";
     if (request->flags & CL_MEM_USE_HOST_PTR)
         return "a CL_MEM_USE_HOST_PTR buffer cannot have red zones";

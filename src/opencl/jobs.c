@@ -89,7 +89,7 @@ static CheckerWork work_for(const Job *job, size_t slot, bool arming) {
 bool ocl_job_arm(Job *job, Call *call) {
     Context *context = job->queue->context;
     size_t slots = round_up(job->targets.count, GUARD_BATCH) / GUARD_BATCH;
-    if (!vec_reserve(&job->slots, slots) || !vec_reserve(&job->chain, slots * CHECKER_COMMANDS + 1))
+    if (!vec_reserve(&job->slots, slots) || !vec_reserve(&job->chain, slots * CHECKER_COMMANDS + 2))
         return false;
     cl_uint waits = call->waits;
     const cl_event *after = call->after;
@@ -121,6 +121,9 @@ void ocl_job_start(Job *job, Call *call, cl_event launched, Event *event) {
                               job->slots.items[job->checked], &job->chain) != CL_SUCCESS)
             break;
     }
+    cl_event flushed = job->flight ? ocl_meter_follow(job->flight, call, launched) : NULL;
+    if (flushed)
+        job->chain.items[job->chain.count++] = flushed;
     job->done = job->chain.items[job->chain.count - 1];
     job->awaitable = ocl_queue_undisturbed(call);
     ocl_results_expect(job);

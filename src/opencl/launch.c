@@ -155,7 +155,9 @@ static void note_unbounded(const Plan *plan) {
         if (!argument->memory)
             model_note(NOTE_UNCHECKED, 1, OCL_UNKNOWN_MEMORY);
         else if (argument->memory->buffer.kind == OBJECT_CL_IMAGE)
-            note_argument(plan, argument, "is an image, whose coordinates are not checked");
+            note_argument(plan, argument,
+                          settings_check() ? "is an image, whose coordinates are not checked"
+                                           : "is an image, which is not traced");
     }
 }
 
@@ -184,7 +186,10 @@ static bool run_inline(Plan *plan, const LaunchRequest *request, cl_event *event
 
 static cl_int run_guarded(Plan *plan, const LaunchRequest *request, cl_event *event,
                           bool selected) {
-    prepare(plan, selected);
+    if (settings_check())
+        prepare(plan, selected);
+    else
+        plan->launch.level = LEVEL_NONE;
     model_launch(&plan->launch);
     cl_event launched = NULL;
     cl_int status = ocl_launch_forward(plan->call, request, plan->job ? &launched : event);

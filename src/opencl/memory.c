@@ -118,7 +118,7 @@ void ocl_memory_retire(Object *object) {
     count_change(memory);
     Buffer freed = memory->buffer;
     freed.freed = true;
-    bool unseen = (memory->whole || memory->svm) && !memory->watched && !settings_trace();
+    bool unseen = (memory->whole || memory->svm) && !memory->watched && settings_check();
     Context *context = unseen ? ocl_object_use(memory->context) : NULL;
     if (context) {
         quarantine_hold(&freed, give_back, memory);

@@ -118,6 +118,11 @@ void ocl_results_conclude(Job *job, cl_int status) {
     judge(job, slots);
     if (job->launched && (job->flight ? status != CL_COMPLETE : slots < job->slots.count))
         explain_missing_results(job);
+    if (job->flight)
+        job->flight->how = !job->launched || (status < 0 && ocl_user_events_cancelled())
+                               ? METERED_NEVER
+                           : status == CL_COMPLETE ? METERED_WELL
+                                                   : METERED_BADLY;
     ocl_flight_end(job->flight);
     job->flight = NULL;
     unread--;
@@ -210,6 +215,7 @@ static void await_at_exit(void) {
         if (model_launch_count() != launches)
             patience = GATED_PATIENCE_MS;
     }
+    ocl_stations_settle();
 }
 
 void ocl_results_finish(void) {

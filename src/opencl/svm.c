@@ -51,7 +51,7 @@ void *ocl_svm_alloc(Call *call, cl_context handle, cl_svm_mem_flags flags, size_
     }
     Guard guard;
     char *block = NULL;
-    if (!settings_trace() &&
+    if (settings_check() &&
         guard_plan(&guard, size, MAX(alignment, context->alignment), context->largest_buffer))
         block = allocate(handle, ocl_block_flags(flags), guard_total(&guard), alignment);
     ocl_object_drop(context);

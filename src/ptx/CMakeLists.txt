@@ -4,17 +4,20 @@ if(NOT NVCC)
 endif()
 gpuvet_part(ptx manifest)
 
-# Compiles src/device/SOURCE.cu into the string NAME.
+# Compiles src/device/SOURCE.cu, with the remaining arguments as flags, into the string NAME.
 function(pasted_ptx name source)
-  gpuvet_cuda_program(${source}_ptx SOURCES ${PROJECT_SOURCE_DIR}/src/device/${source}.cu
-    OUTPUT ${source}.ptx FLAGS -ptx -rdc=true -arch=compute_75
+  gpuvet_cuda_program(${name}_ptx SOURCES ${PROJECT_SOURCE_DIR}/src/device/${source}.cu
+    OUTPUT ${name}.ptx FLAGS -ptx -rdc=true -arch=compute_75 ${ARGN}
     -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/include)
   add_custom_command(OUTPUT ${name}.c
-    COMMAND ${CMAKE_COMMAND} -DINPUT=${source}.ptx -DNAME=${name} -DOUTPUT=${name}.c
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${name}.ptx -DNAME=${name} -DOUTPUT=${name}.c
             -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake
-    DEPENDS ${source}_ptx ${CMAKE_CURRENT_BINARY_DIR}/${source}.ptx embed.cmake VERBATIM)
+    DEPENDS ${name}_ptx ${CMAKE_CURRENT_BINARY_DIR}/${name}.ptx embed.cmake VERBATIM)
   target_sources(ptx PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
 endfunction()
 pasted_ptx(bounds_runtime check_cuda)
 pasted_ptx(opencl_runtime check_opencl)
 pasted_ptx(heap_runtime heap)
+pasted_ptx(totals_runtime probe_ptx -DSENDS=0)
+pasted_ptx(full_runtime probe_ptx -DSENDS=1)
+pasted_ptx(flush_runtime flush)

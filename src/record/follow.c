@@ -22,6 +22,9 @@ static const uint16_t body_sizes[] = {
     [RECORD_BUFFER] = sizeof(RecordBuffer),       [RECORD_COPY] = sizeof(RecordCopy),
     [RECORD_VIEW] = sizeof(RecordView),           [RECORD_TIME] = sizeof(RecordTime),
     [RECORD_MEMORY] = sizeof(RecordMemory),       [RECORD_CAPTURED] = sizeof(RecordCaptured),
+    [RECORD_SITE] = sizeof(RecordSite),           [RECORD_TALLY] = 0,
+    [RECORD_SETTLED] = sizeof(RecordSettled),     [RECORD_LEDGER] = sizeof(RecordLedger),
+    [RECORD_WARPED] = sizeof(RecordWarped),       [RECORD_WARPS] = sizeof(RecordWarps),
 };
 
 static bool damaged(Follower *follower, const char *why) {
@@ -133,6 +136,8 @@ static bool deliver_record(Follower *follower, const RecordHeader *header, const
         return false;
     if (record.type == RECORD_SIGNATURE &&
         record.signature.count > record.tail_size / sizeof(RecordParameter))
+        return false;
+    if (record.type == RECORD_LEDGER && record.tail_size < sizeof(RecordHeat))
         return false;
     memcpy(delivery->tail, body + header->body_size, record.tail_size);
     delivery->tail[record.tail_size] = '\0';

@@ -12,6 +12,8 @@
 #define MANIFEST_MAGIC "gpuvetR\n"
 #define STREAM_MAGIC "gpuvetS\n"
 #define STREAM_SUFFIX ".stream"
+#define WARPS_MAGIC "gpuvetW\n"
+#define WARPS_SUFFIX ".warps"
 #define DRAFT_SUFFIX ".draft" /* a stream whose header is not complete yet */
 
 enum { MANIFEST_LEAK_CHECK = 1, MANIFEST_FINISHED = 2, MANIFEST_OUTLIVED = 4 };
@@ -52,6 +54,17 @@ typedef struct {
     uint16_t type, body_size;
     uint32_t tail_size;
 } RecordHeader;
+
+typedef struct {
+    char magic[8];
+    uint32_t format;
+    uint32_t first_block;
+} WarpsHeader;
+
+typedef struct {
+    uint32_t stage;
+    uint32_t size; /* of what follows */
+} WarpsBlock;
 
 static inline uint64_t layout_record_size(const RecordHeader *header) {
     return round_up(sizeof *header + header->body_size + (uint64_t)header->tail_size, 8);

@@ -137,7 +137,7 @@ static void add_stream(Reader *reader, const char *name) {
     if (!follower)
         return;
     follower->stream.index = reader->followers.count;
-    follower->path = strdup(path);
+    follower->stream.path = follower->path = strdup(path);
     if (follower->path && map_put(&reader->by_name, key, follower))
         reader->followers.items[reader->followers.count++] = follower;
     else

@@ -20,6 +20,7 @@
 typedef struct {
     size_t index; /* from 0, in the order of discovery */
     uint32_t pid;
+    const char *path;
     char program[256];  /* the path that it was started by */
     uint64_t lost;      /* records that the agent could not write... */
     int lost_cause;     /* ...and the errno that says why */
@@ -53,6 +54,11 @@ typedef struct {
         RecordTime time;
         RecordMemory memory;
         RecordCaptured captured;
+        RecordSite site;
+        RecordSettled settled;
+        RecordLedger ledger;
+        RecordWarped warped;
+        RecordWarps warps;
     };
     /* What follows the struct: a string's bytes, a build id, or at least `stack.frames` addresses.
      * Aligned to 8, and followed by a NUL that `tail_size` does not count. */
@@ -91,8 +97,12 @@ size_t reader_poll(Reader *reader, RecordHandler *handler, void *data);
 size_t reader_finish(Reader *reader, RecordHandler *handler, void *data);
 
 const RecordingInfo *reader_info(const Reader *reader);
-static inline bool reader_is_trace(const Reader *reader) {
-    return strcmp(reader_info(reader)->run.verb, "trace") == 0;
+typedef enum { RUN_CHECK, RUN_TRACE, RUN_MEMTRACE } RunKind;
+static inline RunKind reader_kind(const Reader *reader) {
+    const char *verb = reader_info(reader)->run.verb;
+    return strcmp(verb, "trace") == 0      ? RUN_TRACE
+           : strcmp(verb, "memtrace") == 0 ? RUN_MEMTRACE
+                                           : RUN_CHECK;
 }
 /* The streams found so far, also those that gave no record. */
 size_t reader_stream_count(const Reader *reader);

@@ -4,6 +4,7 @@
 #ifndef GPUVET_RECORD_RECORDS_H
 #define GPUVET_RECORD_RECORDS_H
 
+#include "record/memtrace_records.h"
 #include "record/trace_records.h"
 
 typedef enum {
@@ -31,6 +32,12 @@ typedef enum {
     RECORD_TIME,       /* RecordTime */
     RECORD_MEMORY,     /* RecordMemory */
     RECORD_CAPTURED,   /* RecordCaptured, then the path of the case */
+    RECORD_SITE,       /* RecordSite */
+    RECORD_TALLY,      /* no body, and a RecordTally for each of some sites */
+    RECORD_SETTLED,    /* RecordSettled */
+    RECORD_LEDGER,     /* RecordLedger, then a RecordHeat */
+    RECORD_WARPED,     /* RecordWarped */
+    RECORD_WARPS,      /* RecordWarps */
 } RecordType;
 
 typedef enum { API_CUDA = 1, API_OPENCL } Api;

@@ -116,6 +116,11 @@ static bool stream_path(char path[PATH_MAX], const char *suffix) {
     return layout_path(path, recording, name);
 }
 
+bool writer_sibling(char path[PATH_MAX], const char *suffix) {
+    errno = ENOENT;
+    return writer_used() && stream_path(path, suffix);
+}
+
 /* The file gets its name last, so that a reader never meets half a header. */
 static bool create_stream(void) {
     static char draft[PATH_MAX]; /* the program's thread may have little stack */

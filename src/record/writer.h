@@ -7,11 +7,16 @@
 #include "base/util.h"
 #include "record/records.h"
 
+#include <limits.h>
+
 /* Joins the recording at this absolute path, and counts the image as loaded. The stream itself is
  * made by the first append. Call it once, before any append. False if there is no recording. */
 bool writer_open(const char *folder);
 /* Whether anything was appended, or was meant to be. */
 bool writer_used(void);
+
+/* The stream's path with another suffix. False, with errno set, if there is none. */
+bool writer_sibling(char path[PATH_MAX], const char *suffix);
 
 /* Appends to the lane that all threads share, which keeps its order. */
 void writer_append(RecordType type, const void *body, size_t size);

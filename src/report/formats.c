@@ -1,9 +1,12 @@
 /* The table of output formats. */
+#include "report/memtrace/memtrace.h"
 #include "report/report.h"
 
 static const Format formats[] = {
-    {"text", report_text, &trace_text_listener, trace_text_end},
-    {"json", report_json, &trace_json_listener, trace_json_end},
+    {"text", report_text, &trace_text_listener, trace_text_end, NULL},
+    {"json", report_json, &trace_json_listener, trace_json_end, NULL},
+    {"nvbit", .warps = &nvbit_listener},
+    {"jsonl", .warps = &jsonl_listener},
 };
 
 const Format *report_format(const char *name, Error *error) {

@@ -1,10 +1,10 @@
 /* The JSON format. Every key is always there, and null where its value is not known. */
-#include "report/json_value.h"
+#include "report/memtrace/memtrace.h"
 #include "report/report.h"
 #include "report/rerun.h"
 #include "report/trace/profile_json.h"
 
-static json_t *of_frame(const Frame *frame) {
+json_t *report_json_frame(const Frame *frame) {
     const JsonField fields[] = {
         {"function", json_of_text(frame->function)},
         {"file", json_of_text(frame->file)},
@@ -19,7 +19,7 @@ static json_t *of_frame(const Frame *frame) {
 static json_t *of_stack(const Stack *stack) {
     json_t *frames = json_array();
     for (size_t i = 0; i < stack->count; i++)
-        frames = json_with(frames, of_frame(stack->frames[i]));
+        frames = json_with(frames, report_json_frame(stack->frames[i]));
     return frames;
 }
 
@@ -187,6 +187,8 @@ static json_t *of_coverage(const Result *result) {
 }
 
 void report_json(const Result *result, Text *out) {
+    static const char *const verbs[] = {
+        [RUN_CHECK] = "check", [RUN_TRACE] = "trace", [RUN_MEMTRACE] = "memtrace"};
     json_t *findings = json_array(), *leaks = json_array();
     json_t *gaps = json_array(), *notes = json_array();
     for (size_t i = 0; i < result->findings.count; i++)
@@ -199,7 +201,7 @@ void report_json(const Result *result, Text *out) {
         notes = json_with(notes, of_note(result->notes.items[i]));
     const JsonField fields[] = {
         {"format", json_integer(1)},
-        {"verb", json_string(result->is_trace ? "trace" : "check")},
+        {"verb", json_string(verbs[result->kind])},
         {"clean", json_boolean(result->clean)},
         {"checked", json_boolean(!result->not_checked)},
         {"not_checked", json_of_text(result->not_checked)},
@@ -217,5 +219,7 @@ void report_json(const Result *result, Text *out) {
         {0},
     };
     json_t *document = json_of_fields(fields);
-    json_write(result->is_trace ? profile_json(document, result) : document, out);
+    if (result->kind != RUN_CHECK)
+        document = (result->kind == RUN_TRACE ? profile_json : memtrace_json)(document, result);
+    json_write(document, out);
 }

@@ -60,3 +60,10 @@ void json_write(json_t *document, Text *out) {
     text_puts(out, "\n");
     json_decref(document);
 }
+
+json_t *json_joined(json_t *object, json_t *more) {
+    if (json_object_update_new(object, more) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}

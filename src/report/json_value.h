@@ -17,6 +17,9 @@ json_t *json_if(bool known, json_t *value);
 /* Returns `array` with `item` added. Takes both references. */
 json_t *json_with(json_t *array, json_t *item);
 
+/* Returns `object` with the fields of `more`. Takes both references. */
+json_t *json_joined(json_t *object, json_t *more);
+
 typedef struct {
     const char *key;
     json_t *value;

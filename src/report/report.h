@@ -13,6 +13,8 @@ typedef struct {
     /* For a trace, in place of that. */
     const TraceListener *listener;
     void (*end_trace)(TraceWriter *writer, const Result *result);
+    /* For a format of full memory traces, in place of all those. */
+    const WarpListener *warps;
 } Format;
 
 /* NULL, with an error that lists the formats, for an unknown name. */

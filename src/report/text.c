@@ -1,10 +1,35 @@
 /* The text format: findings as they come, then a summary of what was and was not checked. */
 #include "base/escape.h"
+#include "report/memtrace/memtrace.h"
 #include "report/short_name.h"
 #include "report/text_finding.h"
 
 /* JSON has them all. */
 enum { MOST_KERNELS = 5, MOST_REASONS = 12, MOST_NOTES = 20 };
+
+/* The words that differ between a check and a trace of either kind. */
+typedef struct {
+    const char *done, *shouted, *noun;
+    const char *verdicts[LEVEL_COUNT], *levels[LEVEL_COUNT];
+} Wording;
+
+static const Wording *wording_of(const Result *result) {
+    static const Wording check = {
+        "checked",
+        "CHECKED",
+        "check",
+        {"not checked", "checked by guard only", "checked deep, not inline",
+         "with instructions that are not checked"},
+        {"not checked", "checked by guard", "checked deep", "checked inline"}};
+    static const Wording trace = {
+        "traced",
+        "TRACED",
+        "trace",
+        {"not traced", "not traced", "traced in machine code",
+         "with instructions that are not traced"},
+        {"not traced", "not traced", "traced in machine code", "traced inline"}};
+    return result->kind == RUN_CHECK ? &check : &trace;
+}
 
 void report_text_live(LiveText *live, const Result *result, size_t count, Text *out) {
     while (live->counts.count < count && !out->failed) {
@@ -88,19 +113,13 @@ static bool same_reason(const Gap *a, const Gap *b) {
 
 /* The reason of the gap at `first`, and every kernel that shares it. */
 static void write_reason(const Result *result, size_t first, Text *out) {
-    static const char *const verdicts[] = {
-        [LEVEL_NONE] = "not checked",
-        [LEVEL_GUARD] = "checked by guard only",
-        [LEVEL_DEEP] = "checked deep, not inline",
-        [LEVEL_INLINE] = "with instructions that are not checked",
-    };
     const Gap *reason = result->gaps.items[first];
     uint64_t launches = 0;
     for (size_t i = 0; i < result->gaps.count; i++)
         launches +=
             same_reason(result->gaps.items[i], reason) ? result->gaps.items[i]->launches : 0;
     escape_line(out, "gpuvet: %" PRIu64 " launch%s %s: %s", launches, launches == 1 ? "" : "es",
-                verdicts[reason->level], reason->topic);
+                wording_of(result)->verdicts[reason->level], reason->topic);
     size_t kernels = 0;
     for (size_t i = 0; i < result->gaps.count; i++)
         if (same_reason(result->gaps.items[i], reason) && ++kernels <= MOST_KERNELS)
@@ -129,21 +148,16 @@ static void write_gaps(const Result *result, Level level, Text *out) {
 }
 
 static void put_coverage(Text *line, const Result *result) {
-    static const char *const phrases[] = {
-        [LEVEL_NONE] = "not checked",
-        [LEVEL_GUARD] = "checked by guard",
-        [LEVEL_DEEP] = "checked deep",
-        [LEVEL_INLINE] = "checked inline",
-    };
     text_printf(line, " %" PRIu64 " launch%s", result->launches, result->launches == 1 ? "" : "es");
     const char *separator = ":";
     for (size_t level = LEVEL_COUNT; level-- > 0;) {
         if (!result->coverage[level])
             continue;
-        text_printf(line, "%s %" PRIu64 " %s", separator, result->coverage[level], phrases[level]);
+        text_printf(line, "%s %" PRIu64 " %s", separator, result->coverage[level],
+                    wording_of(result)->levels[level]);
         separator = ",";
     }
-    text_puts(line, ".");
+    text_puts(line, result->kind == RUN_CHECK ? "." : "; accesses are not checked in a trace.");
 }
 
 static void put_traced(Text *line, const Result *result) {
@@ -162,19 +176,18 @@ static void write_verdict(const Result *result, Text *out) {
         escape_line(out, "gpuvet: the program was ended by signal %d (%s)", result->signal,
                     strsignal(result->signal));
     if (result->not_checked)
-        escape_line(out, "gpuvet: NOT %s: %s", result->is_trace ? "TRACED" : "CHECKED",
-                    result->not_checked);
+        escape_line(out, "gpuvet: NOT %s: %s", wording_of(result)->shouted, result->not_checked);
     Text line = {0};
     text_printf(&line, "gpuvet: " COUNTED, COUNTED_ARGS(result->findings.count, "finding"));
     if (result->suppressed)
         text_printf(&line, ", %" PRIu64 " suppressed", result->suppressed);
     if (result->not_checked)
-        text_printf(&line, ", but the program was not %s", result->is_trace ? "traced" : "checked");
+        text_printf(&line, ", but the program was not %s", wording_of(result)->done);
     else if (result->lost)
         text_printf(&line, ", but data was lost, so the %s is incomplete",
-                    result->is_trace ? "trace" : "check");
+                    wording_of(result)->noun);
     text_puts(&line, ".");
-    (result->is_trace ? put_traced : put_coverage)(&line, result);
+    (result->kind == RUN_TRACE ? put_traced : put_coverage)(&line, result);
     text_end_line(out, &line);
 }
 
@@ -186,10 +199,13 @@ void report_text_end(LiveText *live, const Result *result, Text *out) {
     vec_free(&live->counts);
     write_adjustments(result, out);
     write_notes(result, NOTE_INFO, "note", out);
-    (result->is_trace ? profile_text : write_leaks)(result, out);
+    (result->kind == RUN_CHECK   ? write_leaks
+     : result->kind == RUN_TRACE ? profile_text
+                                 : memtrace_text)(result, out);
     for (Level level = LEVEL_COUNT; level-- > 0;)
         write_gaps(result, level, out);
-    write_notes(result, NOTE_UNCHECKED, "unchecked", out);
+    write_notes(result, NOTE_UNCHECKED, result->kind == RUN_MEMTRACE ? "incomplete" : "unchecked",
+                out);
     write_notes(result, NOTE_LOSS, "data lost", out);
     write_suppressions(result, false, out);
     write_suppressions(result, true, out);

@@ -13,22 +13,26 @@ if(NOT SPIR_CLANG OR NOT SPIR_LLVM_INCLUDE OR NOT SPIR_LLVM_LIBRARY)
   return()
 endif()
 
-# The runtime names no version of OpenCL, since SPIR-V allows a module only one.
+# A runtime names no version of OpenCL, since SPIR-V allows a module only one.
 set(to_spir -target spir64-unknown-unknown -emit-llvm -Xclang -disable-llvm-passes
             -Xclang -no-opaque-pointers)
-add_custom_command(OUTPUT runtime.inc
-  COMMAND ${SPIR_CLANG} ${to_spir} -S -cl-std=CL1.2 -Wall -Wno-parentheses -O2
-          -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/include
-          ${CMAKE_CURRENT_SOURCE_DIR}/runtime.cl -o runtime.ll
-  COMMAND sed -i "/^!opencl.*version =/d" runtime.ll
-  COMMAND ${SPIR_CLANG} ${to_spir} -c runtime.ll -o runtime.bc
-  COMMAND ${CMAKE_COMMAND} -DINPUT=runtime.bc -DOUTPUT=runtime.inc -P ${CMAKE_CURRENT_SOURCE_DIR}/bytes.cmake
-  DEPENDS runtime.cl bytes.cmake ${PROJECT_SOURCE_DIR}/src/device/listed.h
-          ${PROJECT_SOURCE_DIR}/include/gpuvet/abi.h
-  VERBATIM)
+foreach(name IN ITEMS runtime probe_runtime)
+  add_custom_command(OUTPUT ${name}.inc
+    COMMAND ${SPIR_CLANG} ${to_spir} -S -cl-std=CL1.2 -Wall -Wno-parentheses -O2
+            -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/include
+            ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cl -o ${name}.ll
+    COMMAND sed -i "/^!opencl.*version =/d" ${name}.ll
+    COMMAND ${SPIR_CLANG} ${to_spir} -c ${name}.ll -o ${name}.bc
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${name}.bc -DOUTPUT=${name}.inc -P ${CMAKE_CURRENT_SOURCE_DIR}/bytes.cmake
+    DEPENDS ${name}.cl bytes.cmake ${PROJECT_SOURCE_DIR}/src/device/listed.h
+            ${PROJECT_SOURCE_DIR}/src/device/probe.h
+            ${PROJECT_SOURCE_DIR}/include/gpuvet/abi.h
+    VERBATIM)
+endforeach()
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_executable(gpuvet-spir ${sources} ${CMAKE_CURRENT_BINARY_DIR}/runtime.inc)
+add_executable(gpuvet-spir ${sources} ${CMAKE_CURRENT_BINARY_DIR}/runtime.inc
+  ${CMAKE_CURRENT_BINARY_DIR}/probe_runtime.inc)
 target_include_directories(gpuvet-spir SYSTEM PRIVATE ${SPIR_LLVM_INCLUDE})
 target_include_directories(gpuvet-spir PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(gpuvet-spir PRIVATE manifest ${SPIR_LLVM_LIBRARY} pthread)

@@ -2,8 +2,6 @@
  * whether to carry the access out, to leave it out, or to end the work-item. */
 #include "spir/spir.h"
 
-#include <llvm-c/DebugInfo.h>
-
 typedef struct {
     Value instruction;
     Accesses found;
@@ -86,13 +84,6 @@ static void survey_blocks(Kernel *kernel) {
     vec_free(&loop_ends);
 }
 
-static Value runtime(const Unit *unit, const char *name) {
-    Value function = LLVMGetNamedFunction(unit->module, name);
-    if (!function)
-        fail("the runtime lacks %s", name);
-    return function;
-}
-
 /* The work-item's place is passed in, since PoCL inlines each function that asks for it. */
 static void add_prologue(Kernel *kernel) {
     Routine *routine = &kernel->routine;
@@ -100,9 +91,9 @@ static void add_prologue(Kernel *kernel) {
     kernel->where[0] = shadow_hidden(routine, 0, offsetof(GvSpirHead, channel));
     kernel->table = shadow_hidden(routine, 0, offsetof(GvSpirHead, table));
     Value stamp = shadow_hidden(routine, 0, offsetof(GvSpirHead, launch));
-    kernel->where[1] = value_call(unit, runtime(unit, "gpuvet_launch_word"), &stamp, 1);
-    kernel->where[2] = value_call(unit, runtime(unit, "gpuvet_group_word"), NULL, 0);
-    kernel->where[3] = value_call(unit, runtime(unit, "gpuvet_item_word"), NULL, 0);
+    kernel->where[1] = value_call(unit, module_runtime(unit, "gpuvet_launch_word"), &stamp, 1);
+    kernel->where[2] = value_call(unit, module_runtime(unit, "gpuvet_group_word"), NULL, 0);
+    kernel->where[3] = value_call(unit, module_runtime(unit, "gpuvet_item_word"), NULL, 0);
     if (routine->has_unknown)
         kernel->list = list_origins(routine, &kernel->listed);
     kernel->skips = LLVMConstNull(LLVMPointerType(unit->i32, SPIR_PRIVATE));
@@ -116,17 +107,9 @@ static void add_prologue(Kernel *kernel) {
 }
 
 static uint64_t add_site(Unit *unit, Value instruction) {
-    ManifestSite site = {0};
-    LLVMMetadataRef place = LLVMInstructionGetDebugLoc(instruction);
-    LLVMMetadataRef file = place ? LLVMDIScopeGetFile(LLVMDILocationGetScope(place)) : NULL;
-    unsigned size = 0;
-    const char *name = file ? LLVMDIFileGetFilename(file, &size) : NULL;
-    if (name)
-        site = (ManifestSite){value_string(unit, (Span){name, size}),
-                              .line = LLVMDILocationGetLine(place)};
     if (unit->manifest.sites.count > GV_SITE_INDEX_MASK)
         fail("it has too many memory accesses");
-    PUSH(&unit->manifest.sites, site);
+    PUSH(&unit->manifest.sites, value_place(unit, instruction));
     return (uint64_t)unit->manifest.facts.tag << GV_SITE_MODULE_SHIFT |
            (unit->manifest.sites.count - 1) << GV_SITE_INDEX_SHIFT;
 }
@@ -150,14 +133,14 @@ static Value ask(const Kernel *kernel, const Check *check, unsigned nth) {
         shadow->origin,           kernel->skips};
     if (!kernel->list || (LLVMIsAConstantInt(shadow->origin) &&
                           LLVMConstIntGetZExtValue(shadow->origin) != GV_ORIGIN_UNKNOWN))
-        return value_call(unit, runtime(unit, "gpuvet_judge"), arguments, 10);
+        return value_call(unit, module_runtime(unit, "gpuvet_judge"), arguments, 10);
     Value address = LLVMBuildPtrToInt(unit->builder, access->pointer, unit->i64, "");
     arguments[10] =
         access->extra ? LLVMBuildAdd(unit->builder, address, access->extra, "") : address;
     arguments[11] = kernel->list;
     arguments[12] = LLVMConstInt(unit->i32, kernel->listed, false);
     arguments[13] = kernel->table;
-    return value_call(unit, runtime(unit, "gpuvet_seek"), arguments, COUNT_OF(arguments));
+    return value_call(unit, module_runtime(unit, "gpuvet_seek"), arguments, COUNT_OF(arguments));
 }
 
 /* The gravest of the answers for the instruction's accesses. */
@@ -263,25 +246,9 @@ static void merge_result(const Unit *unit, const Check *check) {
                     (LLVMBasicBlockRef[]){access, check->cold}, 2);
 }
 
-/* The prologue gets the entry block to itself, after the variables. */
-static Value open_prologue(const Unit *unit, Value function) {
-    LLVMBasicBlockRef body = LLVMGetEntryBasicBlock(function);
-    LLVMPositionBuilderAtEnd(unit->builder, LLVMInsertBasicBlockInContext(unit->context, body, ""));
-    for (Value each = LLVMGetFirstInstruction(body), next; each; each = next) {
-        next = LLVMGetNextInstruction(each);
-        if (!LLVMIsAAllocaInst(each))
-            continue;
-        char *name = strdup(value_name(each));
-        LLVMInstructionRemoveFromParent(each);
-        LLVMInsertIntoBuilderWithName(unit->builder, each, name ? name : "");
-        free(name);
-    }
-    return LLVMBuildBr(unit->builder, body);
-}
-
 void checks_add(Unit *unit, Value function, ManifestKernel *described) {
     Kernel kernel = {.routine = {unit, function, described->parameter_count,
-                                 .body = open_prologue(unit, function)}};
+                                 .body = module_open_prologue(unit, function)}};
     shadows_of_parameters(&kernel.routine);
     survey_blocks(&kernel);
     shadows_complete(&kernel.routine);

@@ -5,7 +5,7 @@
  *   instrument TARGET     the bitcode of each source. Writes a manifest.
  *
  * TARGET is "POCL,WIDTH,CODE": PoCL's major version or 0, the bytes in a vector register, and
- * "spir" or a version of SPIR-V. */
+ * "spir" or a version of SPIR-V. For a memory trace ",SPACES,FIRST,LAST" follows, as in Probing. */
 #include "base/file.h"
 #include "base/parts.h"
 #include "spir/spir.h"
@@ -22,6 +22,10 @@ static const unsigned char runtime[] = {
 #include "runtime.inc"
 };
 
+static const unsigned char probe_runtime[] = {
+#include "probe_runtime.inc"
+};
+
 void fail(const char *format, ...) {
     va_list args;
     va_start(args, format);
@@ -36,9 +40,18 @@ static void diagnose(LLVMDiagnosticInfoRef info, void *unused) {
         fail("%s", LLVMGetDiagInfoDescription(info));
 }
 
-static void instrument(Span request, char *target, Text *out) {
-    Unit unit = {.context = LLVMContextCreate(), .pocl = strtoul(strsep(&target, ","), NULL, 10)};
-    unit.widest = target ? strtoul(strsep(&target, ","), NULL, 10) : 0;
+static uint32_t next_number(char **words) {
+    return *words ? (uint32_t)strtoul(strsep(words, ","), NULL, 10) : 0;
+}
+
+static void instrument(Span request, char *words, Text *out) {
+    Unit unit = {.context = LLVMContextCreate(), .pocl = next_number(&words)};
+    unit.widest = next_number(&words);
+    const char *target = strsep(&words, ",");
+    Probing probing = {.spaces = next_number(&words)};
+    unit.probing = words ? &probing : NULL;
+    probing.first_instruction = next_number(&words);
+    probing.last_instruction = next_number(&words);
     LLVMContextSetOpaquePointers(unit.context, false);
     LLVMContextSetDiagnosticHandler(unit.context, diagnose, NULL);
     unit.builder = LLVMCreateBuilderInContext(unit.context);
@@ -55,9 +68,11 @@ static void instrument(Span request, char *target, Text *out) {
     module_flatten(&unit, &kernels);
     for (size_t i = 0; unit.pocl && i < kernels.count; i++)
         pocl_review(&unit, kernels.items[i], &unit.manifest.kernels.items[i]);
-    module_link(&unit, (Span){(const char *)runtime, sizeof runtime});
+    module_link(&unit, unit.probing ? (Span){(const char *)probe_runtime, sizeof probe_runtime}
+                                    : (Span){(const char *)runtime, sizeof runtime});
     for (size_t i = 0; i < kernels.count; i++)
-        checks_add(&unit, kernels.items[i], &unit.manifest.kernels.items[i]);
+        (unit.probing ? probes_add : checks_add)(&unit, kernels.items[i],
+                                                 &unit.manifest.kernels.items[i]);
     module_finish(&unit);
     if (unit.pocl)
         pocl_mend(&unit);

@@ -241,6 +241,28 @@ void module_flatten(Unit *unit, Values *kernels) {
     map_free(&sizes);
 }
 
+Value module_runtime(const Unit *unit, const char *name) {
+    Value function = LLVMGetNamedFunction(unit->module, name);
+    if (!function)
+        fail("the runtime lacks %s", name);
+    return function;
+}
+
+Value module_open_prologue(const Unit *unit, Value function) {
+    LLVMBasicBlockRef body = LLVMGetEntryBasicBlock(function);
+    LLVMPositionBuilderAtEnd(unit->builder, LLVMInsertBasicBlockInContext(unit->context, body, ""));
+    for (Value each = LLVMGetFirstInstruction(body), next; each; each = next) {
+        next = LLVMGetNextInstruction(each);
+        if (!LLVMIsAAllocaInst(each))
+            continue;
+        char *name = strdup(value_name(each));
+        LLVMInstructionRemoveFromParent(each);
+        LLVMInsertIntoBuilderWithName(unit->builder, each, name ? name : "");
+        free(name);
+    }
+    return LLVMBuildBr(unit->builder, body);
+}
+
 void module_finish(const Unit *unit) {
     EACH_FUNCTION (function, unit->module)
         if (!LLVMIsDeclaration(function) &&

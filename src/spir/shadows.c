@@ -28,18 +28,9 @@ static unsigned origin_space(Value pointer) {
     return value_space(pointer) == SPIR_GENERIC ? GV_GLOBAL : value_origin_space(pointer);
 }
 
-/* clang writes "kernel.name" for a local array, "__const.function.name" for an initialiser, and
- * the inliner "name.i". */
-static Span source_name(Value variable) {
-    const char *name = value_name(variable), *dot = strchr(name, '.');
-    if (LLVMIsAGlobalVariable(variable) && dot)
-        name = dot == name ? "" : starts_with(name, "__const.") ? strrchr(name, '.') + 1 : dot + 1;
-    return (Span){name, strcspn(name, ".")};
-}
-
 static Shadow of_variable(const Routine *routine, Value variable, LLVMTypeRef type) {
     Unit *unit = routine->unit;
-    PUSH(&unit->manifest.variables, value_string(unit, source_name(variable)));
+    PUSH(&unit->manifest.variables, value_string(unit, value_source_name(variable)));
     unsigned number = GV_FIRST_VARIABLE + (unsigned)unit->manifest.variables.count - 1;
     return (Shadow){value_number(unit, 0), value_number(unit, value_type_size(unit, type)),
                     origin_number(unit, GV_ORIGIN(number, origin_space(variable)))};

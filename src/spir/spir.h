@@ -25,9 +25,10 @@ typedef struct {
     LLVMBuilderRef builder;
     LLVMTypeRef i32, i64;
     Manifest manifest;
-    unsigned long pocl;   /* PoCL's major version, or 0 */
-    unsigned long widest; /* the bytes in one of its host's vector registers */
-    Map strings;          /* of the manifest, by their hash */
+    unsigned long pocl;     /* PoCL's major version, or 0 */
+    unsigned long widest;   /* the bytes in one of its host's vector registers */
+    Map strings;            /* of the manifest, by their hash */
+    const Probing *probing; /* NULL for checks */
 } Unit;
 
 typedef struct {
@@ -96,12 +97,20 @@ unsigned value_attribute_kind(const char *name);
 /* The type of a parameter that is passed by value, or NULL. */
 LLVMTypeRef value_byval_type(Value function, unsigned index);
 uint32_t value_string(Unit *unit, Span text);
+/* Its file and line. */
+ManifestSite value_place(Unit *unit, Value instruction);
+/* What the source calls a variable. */
+Span value_source_name(Value variable);
 
 /* module.c */
 void module_link(Unit *unit, Span bitcode);
 void module_run(const Unit *unit, const char *passes);
 /* Replaces each kernel by one with the hidden parameters and with no calls but to built-ins. */
 void module_flatten(Unit *unit, Values *kernels);
+/* Gives the entry block over to the variables and a prologue, and returns the end of that. */
+Value module_open_prologue(const Unit *unit, Value function);
+/* A function of the runtime that has been linked in. */
+Value module_runtime(const Unit *unit, const char *name);
 void module_finish(const Unit *unit);
 
 /* shadows.c */
@@ -127,6 +136,19 @@ void joins_keep(const Unit *unit, Value function);
 
 /* constants.c. Turns each constant that names local arrays more than once into instructions. */
 void constants_spell_out(const Unit *unit, Value function);
+
+/* order.c. The blocks that can run, each before those that it leads to, with each loop's together.
+ */
+typedef struct {
+    LLVMBasicBlockRef block;
+    unsigned depth;  /* loops that hold it */
+    size_t loop_end; /* if it heads one: the place after that loop's last block; else 0 */
+} Ordered;
+typedef VEC(Ordered) Order;
+Order order_blocks(Value function);
+
+/* probes.c: a memory trace's code. */
+void probes_add(Unit *unit, Value function, ManifestKernel *described);
 
 /* checks.c */
 void checks_add(Unit *unit, Value function, ManifestKernel *described);

@@ -1,6 +1,8 @@
 /* Small questions about LLVM's values. */
 #include "spir/spir.h"
 
+#include <llvm-c/DebugInfo.h>
+
 const char *value_name(Value value) {
     size_t size;
     return LLVMGetValueName2(value, &size);
@@ -73,4 +75,25 @@ uint32_t value_string(Unit *unit, Span text) {
     if (!offset && (offset = manifest_add_string(&unit->manifest, text)))
         map_put(&unit->strings, key, (void *)offset);
     return (uint32_t)offset;
+}
+
+ManifestSite value_place(Unit *unit, Value instruction) {
+    ManifestSite site = {0};
+    LLVMMetadataRef place = LLVMInstructionGetDebugLoc(instruction);
+    LLVMMetadataRef file = place ? LLVMDIScopeGetFile(LLVMDILocationGetScope(place)) : NULL;
+    unsigned size = 0;
+    const char *name = file ? LLVMDIFileGetFilename(file, &size) : NULL;
+    if (name)
+        site = (ManifestSite){value_string(unit, (Span){name, size}),
+                              .line = LLVMDILocationGetLine(place)};
+    return site;
+}
+
+/* clang writes "kernel.name" for a local array, "__const.function.name" for an initialiser, and
+ * the inliner "name.i". */
+Span value_source_name(Value variable) {
+    const char *name = value_name(variable), *dot = strchr(name, '.');
+    if (LLVMIsAGlobalVariable(variable) && dot)
+        name = dot == name ? "" : starts_with(name, "__const.") ? strrchr(name, '.') + 1 : dot + 1;
+    return (Span){name, strcspn(name, ".")};
 }

@@ -7,26 +7,35 @@ bool channel_is_sound(const GvReport *report) {
            report->space <= GV_HEAP;
 }
 
+Access channel_access(unsigned access) {
+    static const Access accesses[] = {
+        [GV_READ] = ACCESS_READ, [GV_WRITE] = ACCESS_WRITE, [GV_ATOMIC] = ACCESS_ATOMIC};
+    return accesses[access];
+}
+
+Space channel_space(unsigned space) {
+    static const Space spaces[] = {[GV_SHARED] = SPACE_SHARED,
+                                   [GV_LOCAL] = SPACE_LOCAL,
+                                   [GV_CONSTANT] = SPACE_CONSTANT,
+                                   [GV_HEAP] = SPACE_HEAP};
+    return spaces[MIN(space, GV_HEAP)];
+}
+
 RecordFinding channel_finding(const GvReport *report) {
     static const FindingKind kinds[] = {
         [GV_FAULT_BOUNDS] = FINDING_OUT_OF_BOUNDS,     [GV_FAULT_MISALIGNED] = FINDING_MISALIGNED,
         [GV_FAULT_NULL] = FINDING_NULL_ACCESS,         [GV_FAULT_FREED] = FINDING_USE_AFTER_FREE,
         [GV_FAULT_UNTRACKED] = FINDING_DEVICE_FAULT,   [GV_FAULT_DOUBLE_FREE] = FINDING_DOUBLE_FREE,
         [GV_FAULT_INVALID_FREE] = FINDING_INVALID_FREE};
-    static const Access accesses[] = {
-        [GV_READ] = ACCESS_READ, [GV_WRITE] = ACCESS_WRITE, [GV_ATOMIC] = ACCESS_ATOMIC};
-    static const Space spaces[] = {[GV_SHARED] = SPACE_SHARED,
-                                   [GV_LOCAL] = SPACE_LOCAL,
-                                   [GV_CONSTANT] = SPACE_CONSTANT,
-                                   [GV_HEAP] = SPACE_HEAP};
+
     RecordFinding finding = {
         .count = report->count,
         .launch = channel_launch(report),
         .address = report->address,
         .size = report->site & GV_SITE_SIZE_MASK,
         .kind = kinds[report->fault],
-        .access = accesses[report->site >> GV_SITE_ACCESS_SHIFT & 3],
-        .space = spaces[report->space],
+        .access = channel_access(report->site >> GV_SITE_ACCESS_SHIFT & 3),
+        .space = channel_space(report->space),
         .flags = FINDING_HAS_THREAD | (report->flags & GV_REPORT_SKIPPED ? FINDING_SKIPPED : 0),
         .site = channel_site(report->site) + 1,
     };

@@ -34,6 +34,9 @@ bool channel_is_sound(const GvReport *report);
 /* Has new reports taken in the order of their launches, and counts the others again. */
 void channel_collect(GvChannel *channel, Collected collected[GV_REPORTS], ReportTaker *take,
                      void *data);
+/* Of a GvAccess and a GvSpace. */
+Access channel_access(unsigned access);
+Space channel_space(unsigned space);
 /* What a sound report says by itself. */
 RecordFinding channel_finding(const GvReport *report);
 /* `file` may be NULL. */

@@ -9,13 +9,13 @@ static ManifestSite site_of(const Manifest *manifest, const GvReport *report) {
     return index < manifest->sites.count ? manifest->sites.items[index] : (ManifestSite){0};
 }
 
-static const char *file_of(const Manifest *manifest, ManifestSite site) {
+const char *ocl_flight_file(const Manifest *manifest, ManifestSite site) {
     const char *file = manifest_string(manifest, site.file);
     return !site.file ? NULL : units_is_unnamed(file) ? SOURCE_NAME : file;
 }
 
 /* NVIDIA's compiler writes "kernel_$_name". */
-static uint32_t variable_name(const Manifest *manifest, uint32_t offset) {
+uint32_t ocl_flight_variable(const Manifest *manifest, uint32_t offset) {
     const char *name = manifest_string(manifest, offset), *mark = strstr(name, "_$_");
     return *name ? model_string(mark ? mark + strlen("_$_") : name) : 0;
 }
@@ -29,9 +29,9 @@ static void describe_origin(const Flight *flight, const GvReport *report, Manife
         finding->argument = (uint32_t)number;
         finding->buffer_name = flight->kernel->parameters[number - 1].name_id;
     } else if (variable < manifest->variables.count) {
-        finding->buffer_name = variable_name(manifest, manifest->variables.items[variable]);
+        finding->buffer_name = ocl_flight_variable(manifest, manifest->variables.items[variable]);
     } else {
-        finding->buffer_name = variable_name(manifest, site.variable);
+        finding->buffer_name = ocl_flight_variable(manifest, site.variable);
     }
     uint64_t size = report->bounds.hi - report->bounds.lo;
     if (!size || report->bounds.hi == GV_HIGHEST_ADDRESS)
@@ -66,7 +66,7 @@ static uint32_t describe_item(const Flight *flight, const GvReport *report) {
 void ocl_flight_report(const Flight *flight, const GvReport *report, uint64_t *id) {
     const Manifest *manifest = &flight->twin->manifest;
     ManifestSite site = site_of(manifest, report);
-    const char *file = file_of(manifest, site);
+    const char *file = ocl_flight_file(manifest, site);
     if (report->fault == GV_FAULT_UNTRACKED) {
         channel_note_untracked(file, site.line);
         return;

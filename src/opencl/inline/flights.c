@@ -58,6 +58,10 @@ static void give_spare(Flight *flight) {
 }
 
 static void free_flight(Flight *flight) {
+    if (flight->ticket) {
+        meter_end(flight->ticket, flight->how);
+        meter_settle(flight->station->meter, false);
+    }
     give_spare(flight);
     ocl_table_drop(flight->station, flight->table);
     ocl_arguments_free(&flight->arguments);
@@ -66,15 +70,18 @@ static void free_flight(Flight *flight) {
     free(flight);
 }
 
-static bool ready(Flight *flight, const Call *call, Error *error) {
+static bool ready(Flight *flight, const Call *call, const LaunchRequest *request, Error *error) {
     if (!(flight->station = ocl_station_open(call->queue->context, error)) ||
         !(flight->spare = take_spare(flight->kernel, flight->twin, error)))
         return false;
     flight->described = flight->spare->described;
     flight->launch.kernel = flight->spare->model;
+    flight->launch.level = LEVEL_INLINE;
     if (!ocl_kernel_arguments(flight->kernel, &flight->arguments) ||
         (flight->described->looks_up && !ocl_table_take(flight->station, &flight->table)))
         return error_set(error, "out of memory");
+    if (flight->station->meter && !ocl_meter_begin(flight, call, request))
+        return error_set(error, METER_FAILURE);
     return ocl_flight_set_arguments(flight, call, flight->spare->handle) ||
            error_set(error, "the checked kernel does not take its arguments");
 }
@@ -91,12 +98,14 @@ Flight *ocl_flight_prepare(const Call *call, KernelObject *kernel, const LaunchR
     Flight *flight = malloc(sizeof *flight);
     if (flight) {
         twin->holds++;
-        *flight = (Flight){.launch = *launch, .kernel = ocl_object_hold(kernel), .twin = twin};
+        *flight = (Flight){.launch = *launch,
+                           .kernel = ocl_object_hold(kernel),
+                           .twin = twin,
+                           .how = METERED_NEVER};
         for (cl_uint i = 0; request->offset && i < MIN(request->dimensions, 3); i++)
             flight->offset[i] = request->offset[i];
     }
-    if (flight && ready(flight, call, &error)) {
-        flight->launch.level = LEVEL_INLINE;
+    if (flight && ready(flight, call, request, &error)) {
         flight->launch.reason = 0;
         ocl_station_add(flight);
         return flight;

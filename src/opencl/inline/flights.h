@@ -7,6 +7,7 @@
 #include "opencl/launch.h"
 #include "opencl/queues.h"
 #include "tools/channel.h"
+#include "tools/meter/meter.h"
 
 /* Memory that the host and the device use at the same time, by the same address. */
 typedef struct {
@@ -32,7 +33,9 @@ typedef struct Flight {
     Twin *twin;
     Table *table;
     const ManifestKernel *described;
-    Spare *spare; /* until the launch is made */
+    Spare *spare;   /* until the launch is made */
+    Ticket *ticket; /* in a memory trace */
+    MeteredHow how;
 } Flight;
 
 struct Station {
@@ -42,6 +45,8 @@ struct Station {
     GvState *state;
     atomic_uint salts;
     Shared channel;
+    Meter *meter; /* in a memory trace, with the memory that it shares */
+    Shared metered;
     Table *table; /* the latest; under the front's lock */
     TAILQ_HEAD(, Flight) flights;
     Collected collected[GV_REPORTS];
@@ -60,7 +65,17 @@ void ocl_flights_forget(KernelObject *kernel);
 /* hidden.c. Gives the twin's kernel the program's arguments, and then its hidden ones. */
 bool ocl_flight_set_arguments(const Flight *flight, const Call *call, cl_kernel handle);
 
-/* findings.c */
+/* meters.c: the OpenCL side of a memory trace. */
+bool ocl_meter_open(Station *station);
+void ocl_meter_close(Station *station);
+/* Gives the flight its ticket. */
+bool ocl_meter_begin(Flight *flight, const Call *call, const LaunchRequest *request);
+/* Enqueues what must follow its launch, and returns the event of that; or NULL. */
+cl_event ocl_meter_follow(const Flight *flight, const Call *call, cl_event launched);
+
+/* findings.c. The first is NULL for no file. */
+const char *ocl_flight_file(const Manifest *manifest, ManifestSite site);
+uint32_t ocl_flight_variable(const Manifest *manifest, uint32_t offset);
 void ocl_flight_report(const Flight *flight, const GvReport *report, uint64_t *finding);
 
 /* stations.c. The caller must be using the context. */
@@ -70,6 +85,8 @@ void ocl_station_add(Flight *flight);
 /* Reads the channel first. */
 void ocl_station_remove(Flight *flight);
 void ocl_stations_collect(void);
+/* Has every meter record all that it has. */
+void ocl_stations_settle(void);
 void ocl_stations_forked(void);
 
 /* shared.c. It is zeroed, and its address is NULL on failure. */

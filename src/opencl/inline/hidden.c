@@ -58,6 +58,8 @@ static bool set_for_spir(const Target *target) {
     const Flight *flight = target->flight;
     GvSpirHead head = {(uintptr_t)flight->station->channel.address, flight->launch.index,
                        .table = flight->table ? (uintptr_t)flight->table->shared.address : 0};
+    if (flight->ticket)
+        head.channel = (uintptr_t)flight->station->metered.address;
     cl_uint next = flight->kernel->count;
     bool done = !ocl.clSetKernelArg(target->handle, next++, sizeof head, &head);
     for (cl_uint i = 0; done && i < flight->kernel->count; i++) {
@@ -102,6 +104,8 @@ static bool set_for_ptx(const Target *target, const Call *call) {
     } hidden = {.head = {(uintptr_t)flight->station->state,
                          flight->launch.index << GV_STAMP_INDEX_SHIFT,
                          flight->table ? (uintptr_t)flight->table->shared.address : 0}};
+    if (flight->ticket)
+        hidden.head.link = meter_watch(flight->ticket, 0) | 1;
     if (described->looks_up)
         hidden.head.stamp |= GV_STAMP_LISTED | next_salt(flight->station, call);
     for (uint32_t i = 0; i < described->slot_count; i++) {
@@ -124,6 +128,7 @@ static bool list_svm(const Target *target) {
     bool done = true;
     if (!flight->station->channel.pinned) {
         done &= vec_push(&blocks, flight->station->channel.address);
+        done &= !flight->ticket || vec_push(&blocks, flight->station->metered.address);
         done &= !flight->table || vec_push(&blocks, flight->table->shared.address);
     }
     VEC_EACH (argument, &flight->arguments)

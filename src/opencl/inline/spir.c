@@ -4,6 +4,7 @@
 #include "base/parts.h"
 #include "base/pipe.h"
 #include "opencl/inline/twins.h"
+#include "tools/meter/meter.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -134,14 +135,18 @@ static bool instrument(Twin *twin, char *target, Error *error) {
 }
 
 bool ocl_spir_build(Twin *twin, Error *error) {
-    char version[4], target[48];
+    char version[4], target[96];
     cl_uint floats = 0;
     ocl.clGetDeviceInfo(twin->device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, sizeof floats, &floats,
                         NULL);
     if (!choose_format(twin->device, version, error))
         return false;
-    snprintf(target, sizeof target, "%d,%u,%s", twin->context->pocl, MAX(floats, 4) * 4,
-             *version ? version : "spir");
+    int size = snprintf(target, sizeof target, "%d,%u,%s", twin->context->pocl, MAX(floats, 4) * 4,
+                        *version ? version : "spir");
+    const Probing *probing = meter_probing();
+    if (probing)
+        snprintf(target + size, sizeof target - (size_t)size, ",%u,%u,%u", probing->spaces,
+                 probing->first_instruction, probing->last_instruction);
     if (!instrument(twin, target, error))
         return false;
     Span code = text_span(&twin->manifest.code);

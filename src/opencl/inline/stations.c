@@ -41,6 +41,26 @@ void ocl_stations_collect(void) {
     pthread_mutex_unlock(&lock);
 }
 
+/* A context that is in use keeps its station. */
+void ocl_stations_settle(void) {
+    VEC(Context *) contexts = {0};
+    pthread_mutex_lock(&lock);
+    for (Station *each = LIST_FIRST(&stations); each; each = LIST_NEXT(each, link))
+        if (each->meter && vec_push(&contexts, each->context))
+            ocl_object_hold(each->context);
+    pthread_mutex_unlock(&lock);
+    VEC_EACH (context, &contexts) {
+        if (ocl_object_use(*context)) {
+            Station *station = (*context)->station;
+            if (station)
+                meter_settle(station->meter, true);
+            ocl_object_unuse(*context);
+        }
+        ocl_object_drop(*context);
+    }
+    vec_free(&contexts);
+}
+
 static void *watch(void *unused) {
     for (;;) {
         nanosleep(&(struct timespec){.tv_nsec = CHANNEL_POLL_NANOSECONDS}, NULL);
@@ -69,6 +89,7 @@ void ocl_station_remove(Flight *flight) {
 static void free_station(Station *station) {
     if (!station)
         return;
+    ocl_meter_close(station);
     ocl_table_drop(station, station->table);
     ocl_shared_free(station, station->channel);
     if (station->state)
@@ -108,7 +129,8 @@ static Station *make_station(Context *context) {
     context->hidden += station->queue != NULL;
     if (station->queue || !context->is_nvidia)
         station->channel = ocl_shared_new(station, sizeof(GvSpirChannel));
-    if (station->channel.address && (!context->is_nvidia || add_state(station)))
+    if (station->channel.address && (!context->is_nvidia || add_state(station)) &&
+        (!meter_probing() || ocl_meter_open(station)))
         return station;
     free_station(station);
     return NULL;

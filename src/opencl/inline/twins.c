@@ -35,7 +35,8 @@ void ocl_twin_drop(Twin *twin) {
 
 void ocl_twin_fail(Twin *twin, const char *cause) {
     char reason[sizeof(Error) + 64];
-    snprintf(reason, sizeof reason, "its program cannot be checked inline: %s", cause);
+    snprintf(reason, sizeof reason, "its program cannot be %s: %s",
+             settings_check() ? "checked inline" : "rewritten", cause);
     twin->failure = model_string(reason);
 }
 

@@ -65,6 +65,7 @@ static void emit_one(Routine *routine, PtxStatement *statement, Copy copy, Preci
         emit_directive(routine, statement, precise || copy == COPY_SLOW);
         return;
     }
+    probes_before(routine, statement);
     if (!(precise && precise_statement(routine, precise, statement)) &&
         !calls_statement(routine, statement))
         emit_statement(routine, statement, fusion_names(routine, statement));
@@ -211,7 +212,7 @@ static void move_text(Routine *routine, Text *to, Text *from) {
 void blocks_emit(Routine *routine) {
     const PtxFunction *function = routine->function;
     routine->cold_at_scope = arena_new(routine->arena, size_t, function->scopes.count);
-    runtime_prologue(routine);
+    (routine->pass->options->probing ? probes_prologue : runtime_prologue)(routine);
     shadow_prologue(routine);
     VEC_EACH (block, &function->blocks) {
         emit_block(routine, *block);

@@ -4,6 +4,9 @@
 
 enum {
     OLDEST_VERSION = 62, /* that has all the instructions of the device's routines */
+    PROBING_VERSION = 64,
+    PROBING_TARGET = 70,
+    PROBING_REGISTERS = 64, /* the most with which a block of any size fits */
     FUNCTION_SLOTS = 8,
     PARAMETER_BYTES = 4096,
     LARGE_PARAMETER_BYTES = 32764, /* from PTX 8.1 and sm_70 */
@@ -75,6 +78,10 @@ static void analyse(Pass *pass, PtxFunction *function) {
                          .notes = arena_new(pass->arena, Note, function->statements.count),
                          .wide = arena_new(pass->arena, bool, function->symbols.count)};
     routine->kernel_number = function->is_kernel ? ++pass->kernel_count : 0;
+    const BoundsOptions *options = pass->options;
+    if (function->is_kernel && options->registers)
+        routine->old_registers = options->registers(
+            options->data, arena_printf(pass->arena, "%.*s", SPAN_ARGS(function->symbol->name)));
     measure_room(routine);
     ptx_flow(&pass->module, function);
     ptx_ssa(&pass->module, function);
@@ -90,11 +97,7 @@ static unsigned register_cap(unsigned used) {
 }
 
 static void write_directives(const Pass *pass, const PtxFunction *function, Text *out) {
-    const BoundsOptions *options = pass->options;
-    unsigned used = 0;
-    if (function->is_kernel && function->has_body && options->registers)
-        used = options->registers(
-            options->data, arena_printf(pass->arena, "%.*s", SPAN_ARGS(function->symbol->name)));
+    unsigned used = function->has_body ? routine_of(function->symbol)->old_registers : 0;
     for (const PtxToken *token = function->directives; token < function->body; token++) {
         if (used && ptx_is(token, ".maxnreg"))
             token++;
@@ -102,7 +105,7 @@ static void write_directives(const Pass *pass, const PtxFunction *function, Text
             text_printf(out, "%.*s ", SPAN_ARGS(ptx_text(token)));
     }
     if (used)
-        text_printf(out, ".maxnreg %u", register_cap(used));
+        text_printf(out, ".maxnreg %u", MAX(register_cap(used), pass->fewest_registers));
     text_puts(out, "\n");
 }
 
@@ -114,7 +117,10 @@ static void describe_kernel(Routine *routine) {
         .refusal = manifest_add_string(manifest, span_of(routine->refusal ? routine->refusal : "")),
         .first_parameter = (uint32_t)manifest->parameters.count,
         .parameter_count = (uint32_t)function->parameters.count,
-        .looks_up = routine->lists};
+        .looks_up = routine->lists,
+        .first_probe = routine->first_probe,
+        .probe_count = routine->probe_count,
+        .registers = routine->old_registers};
     VEC_EACH (slot, &routine->slots) {
         const PtxOrigin *origin = (*slot)->origin;
         kernel.slots[kernel.slot_count++] =
@@ -145,8 +151,13 @@ static void write_item(Pass *pass, const PtxItem *item) {
                    ptx_is(item->first, ".address_size");
     Text *out = is_head ? &pass->manifest->code : &pass->items;
     const PtxFunction *function = item->function;
-    if (ptx_is(item->first, ".version") && pass->module.version < OLDEST_VERSION) {
-        text_printf(out, ".version %d.%d\n", OLDEST_VERSION / 10, OLDEST_VERSION % 10);
+    unsigned oldest = pass->options->probing ? PROBING_VERSION : OLDEST_VERSION;
+    if (ptx_is(item->first, ".version") && pass->module.version < oldest) {
+        text_printf(out, ".version %u.%u\n", oldest / 10, oldest % 10);
+    } else if (ptx_is(item->first, ".target") && pass->options->probing &&
+               pass->module.target < PROBING_TARGET) {
+        text_printf(out, ".target sm_%d%.*s\n", PROBING_TARGET,
+                    SPAN_ARGS(ptx_span(item->first + 2, item->end)));
     } else if (!is_rewritten(function)) {
         text_printf(out, "%.*s\n", SPAN_ARGS(ptx_span(item->first, item->end)));
     } else {
@@ -161,6 +172,36 @@ static void write_item(Pass *pass, const PtxItem *item) {
         describe_kernel(function->pass);
 }
 
+static void survey(Routine *routine) {
+    survey_routine(routine);
+    if (routine->refusal && (routine->callees.count || routine->calls_indirectly))
+        arena_fail(routine->arena, "a kernel's parameters are at the size limit");
+    fusion_plan(routine);
+}
+
+static void plan_checks(Pass *pass) {
+    VEC_EACH (function, &pass->module.functions)
+        survey((*function)->pass);
+    pass->manifest->facts.uses_heap = pass->uses_heap;
+    heap_plan(pass);
+    demand_all(pass);
+}
+
+/* Probes need more registers than checks. A grid that must fit all at once cannot spare them, and
+ * its code gives itself away by the driver's %envreg. */
+static void plan_probes(Pass *pass) {
+    Span source = pass->module.source;
+    if (pass->module.is_opencl || !memmem(source.data, source.size, "%envreg", strlen("%envreg")))
+        pass->fewest_registers = PROBING_REGISTERS;
+    VEC_EACH (function, &pass->module.functions)
+        if (!(*function)->is_kernel)
+            survey((*function)->pass);
+    pass->manifest->facts.function_probes = (uint32_t)pass->manifest->probes.count;
+    VEC_EACH (function, &pass->module.functions)
+        if ((*function)->is_kernel)
+            survey((*function)->pass);
+}
+
 static void rewrite(void *data) {
     Pass *pass = data;
     const PtxModule *module = &pass->module;
@@ -170,21 +211,12 @@ static void rewrite(void *data) {
     VEC_EACH (function, &module->functions) {
         analyse(pass, *function);
     }
-    VEC_EACH (function, &module->functions) {
-        Routine *routine = (*function)->pass;
-        survey_routine(routine);
-        if (routine->refusal && (routine->callees.count || routine->calls_indirectly))
-            arena_fail(pass->arena, "a kernel's parameters are at the size limit");
-        fusion_plan(routine);
-    }
+    (pass->options->probing ? plan_probes : plan_checks)(pass);
     pass->manifest->facts.recurses = survey_recursion(pass);
-    pass->manifest->facts.uses_heap = pass->uses_heap;
-    heap_plan(pass);
-    demand_all(pass);
     VEC_EACH (item, &module->items) {
         write_item(pass, item);
     }
-    runtime_define(pass, &pass->manifest->code);
+    (pass->options->probing ? probes_define : runtime_define)(pass, &pass->manifest->code);
     text_append(&pass->manifest->code, pass->items.data, pass->items.size);
     if (pass->items.failed || pass->manifest->code.failed || pass->manifest->strings.failed)
         arena_fail(pass->arena, "out of memory");
@@ -195,8 +227,9 @@ bool bounds_rewrite(Span ptx, const BoundsOptions *options, Manifest *out, Error
     pass.arena = &pass.module.arena;
     out->facts.tag = (uint32_t)(hash_bytes(ptx.data, ptx.size, 0) % GV_SITE_MODULE_MASK) + 1;
     Text reshaped = {0};
-    bool done = (!options->is_opencl || reshape_loops(ptx, &reshaped, error)) &&
-                ptx_parse(&pass.module, options->is_opencl ? text_span(&reshaped) : ptx, error) &&
+    bool reshapes = options->is_opencl && !options->probing;
+    bool done = (!reshapes || reshape_loops(ptx, &reshaped, error)) &&
+                ptx_parse(&pass.module, reshapes ? text_span(&reshaped) : ptx, error) &&
                 arena_try(pass.arena, rewrite, &pass, error);
     for (size_t i = 0; i < COUNT_OF(pass.lines); i++)
         text_free(&pass.lines[i]);

@@ -50,6 +50,12 @@ static Bounds argument_bounds(Routine *routine, const PtxStatement *call, const 
 /* The words of the callee's hidden parameter. */
 static Operand *hidden_words(Routine *routine, const PtxStatement *call, const Routine *callee) {
     Operand *words = arena_new(routine->arena, Operand, hidden_size(callee) / 8);
+    if (routine->watch) {
+        words[offsetof(GvHidden, state) / 8] = routine->watch;
+        words[offsetof(GvHidden, stamp) / 8] = routine->sheet;
+        words[offsetof(GvHidden, link) / 8] = "0";
+        return words;
+    }
     for (size_t i = 0; callee && i < callee->slots.count; i++) {
         Bounds bounds = argument_bounds(routine, call, callee->slots.items[i]);
         words[sizeof(GvHidden) / 8 + 2 * i] = bounds.lo;
@@ -88,7 +94,8 @@ static void emit_call_with(Routine *routine, const PtxStatement *call, const cha
 /* Nothing may branch between a call and the stores of its arguments, so those are held back. */
 static void emit_call(Routine *routine, const PtxStatement *call) {
     const PtxSymbol *target = ptx_callee(call)->first->symbol;
-    if (target->kind == SYMBOL_FUNCTION && target->is_extern && !ptx_heap_call(target)) {
+    if (target->kind == SYMBOL_FUNCTION && target->is_extern &&
+        (routine->watch || !ptx_heap_call(target))) {
         calls_flush(routine);
         emit_statement(routine, call, NULL);
         return;

@@ -46,12 +46,21 @@ typedef struct {
     bool hoisted;   /* the check before its loop covers it */
 } Check;
 
+/* An access that a memory trace counts. */
+typedef struct {
+    Check check;
+    uint32_t word;   /* a generic address has three places, from this one on */
+    uint32_t spaces; /* a bit for each that is wanted */
+    uint32_t lanes;  /* that give an address, if not all do */
+} Probe;
+
 typedef enum { PRODUCT_LEFT, PRODUCT_REPEATED, PRODUCT_PINNED } ProductPlan;
 
 /* What the pass has to say about one statement. */
 typedef struct {
     Check *checks;
-    unsigned check_count;
+    Probe *probes;
+    unsigned check_count, probe_count;
     bool keeps;                           /* it may store a pointer to a shared or local array */
     uint32_t earliest, natural, position; /* in the schedule */
     Operand *saved;                       /* by token: copies of operands, for emitting it later */
@@ -85,6 +94,7 @@ typedef struct {
     uint32_t *file_names;  /* manifest strings, by the place in module.files */
     bool uses_heap, frees;
     uint32_t kernel_count;
+    unsigned fewest_registers; /* that a kernel is held to */
     VEC(GvCheck) requests;
     Text items;                 /* all that follows the head of the module */
     Text lines[DEEPEST_DETOUR]; /* the routine's body, and the detours that are being written */
@@ -104,7 +114,8 @@ struct Routine {
     Note *notes;            /* by statement */
     bool *wide;             /* by symbol: a result that has grown to hold bounds */
     VEC(Shadow *) slots, looked_up;
-    unsigned room; /* for slots */
+    unsigned room;          /* for slots */
+    unsigned old_registers; /* of a kernel, or 0 */
     bool returns_bounds;
     VEC(Call) callers;
     VEC(Routine *) callees;
@@ -120,6 +131,8 @@ struct Routine {
     VEC(const PtxSymbol *) unusual; /* the models of our registers that have none of those widths */
     uint32_t epoch; /* counts the places across which ptxas does not fuse a product */
     Operand stamp, stale, salt;
+    uint32_t first_probe, probe_count, instructions;
+    Operand watch, sheet, is_watched;
     size_t frame_size;
     VEC(Shadow *) pending;
     VEC(PtxStatement *) arguments; /* st.param, held back until their call */
@@ -186,6 +199,8 @@ Text *emit_text(const Routine *routine);
 
 /* survey.c: finds the accesses and calls. */
 void survey_routine(Routine *routine);
+/* Where a statement is in the source, and what it reaches. */
+ManifestSite survey_place(Routine *routine, const PtxStatement *statement, const PtxOrigin *origin);
 /* Counts something that no check covers. */
 void survey_uncovered(Routine *routine, const char *name);
 /* A new site word for a statement, without size or kind. */
@@ -268,6 +283,13 @@ bool opencl_is_array(const PtxOrigin *origin);
 /* The bounds of a kernel's argument, from those in its slot. */
 Bounds opencl_bounds(Routine *routine, const PtxOrigin *parameter, Bounds slot);
 void opencl_prologue(Routine *routine);
+
+/* probes.c: a memory trace's code. Functions are surveyed before kernels. */
+extern const char totals_runtime[], full_runtime[];
+void probes_survey(Routine *routine, PtxStatement *statement);
+void probes_prologue(Routine *routine);
+void probes_before(Routine *routine, const PtxStatement *statement);
+void probes_define(const Pass *pass, Text *out);
 
 /* heap.c */
 void heap_plan(Pass *pass);

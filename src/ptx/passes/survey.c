@@ -62,15 +62,21 @@ static void place_site(Pass *pass, const PtxStatement *statement, ManifestSite *
     site->line = location->line;
 }
 
-uint64_t survey_site(Routine *routine, const PtxStatement *statement, const PtxOrigin *origin) {
-    Manifest *manifest = routine->pass->manifest;
+ManifestSite survey_place(Routine *routine, const PtxStatement *statement,
+                          const PtxOrigin *origin) {
     ManifestSite site = {.kernel = routine->kernel_number};
     place_site(routine->pass, statement, &site);
-    bool named = origin && origin->kind == ORIGIN_VARIABLE;
-    if (named && origin->symbol->space != PTX_LOCAL)
-        site.variable = manifest_add_string(manifest, origin->symbol->name);
+    if (origin && origin->kind == ORIGIN_VARIABLE && origin->symbol->space != PTX_LOCAL)
+        site.variable = manifest_add_string(routine->pass->manifest, origin->symbol->name);
     if (origin && origin->kind == ORIGIN_PARAMETER && routine->function->is_kernel)
         site.argument = (uint32_t)origin->symbol->parameter + 1;
+    return site;
+}
+
+uint64_t survey_site(Routine *routine, const PtxStatement *statement, const PtxOrigin *origin) {
+    Manifest *manifest = routine->pass->manifest;
+    ManifestSite site = survey_place(routine, statement, origin);
+    bool named = origin && origin->kind == ORIGIN_VARIABLE;
     uint64_t index = manifest->sites.count;
     if (index > GV_SITE_INDEX_MASK)
         arena_fail(routine->arena, "the module has too many memory accesses");
@@ -174,6 +180,8 @@ void survey_routine(Routine *routine) {
             continue;
         if (ptx_does(statement, OP_CALL))
             survey_call(routine, statement);
+        else if (routine->pass->options->probing)
+            probes_survey(routine, statement);
         else
             survey_accesses(routine, statement);
     }

@@ -104,8 +104,5 @@ json_t *profile_json(json_t *document, const Result *result) {
     };
     for (size_t i = 0; i < COUNT_OF(of_checks); i++)
         json_object_del(document, of_checks[i]);
-    if (json_object_update_new(document, json_of_fields(fields)) == 0)
-        return document;
-    json_decref(document);
-    return NULL;
+    return json_joined(document, json_of_fields(fields));
 }

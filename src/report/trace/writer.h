@@ -14,6 +14,8 @@ typedef struct TraceWriter {
     Show show;                             /* for text */
     const char *ranks;                     /* likewise; NULL for all */
     void (*flush)(void *data, Text *text); /* empties it; NULL keeps all until the end */
+    /* May be NULL. For a memory trace: false once the output takes no more. */
+    bool (*advance)(struct TraceWriter *writer, double part);
     void *data;
 
     Text out, line;
