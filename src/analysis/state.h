@@ -34,7 +34,7 @@ struct Analysis {
     Map kernel_times, holders, unwritten; /* of the profile */
     VEC(Listening) listeners;
     VEC(Captured) captured;
-    Map sites; /* of a memory trace */
+    Map sites, source_lines; /* of a memory trace */
     const WarpListener *warp_listener;
     void *warp_data;
     size_t told_sites;

@@ -15,7 +15,8 @@ static void prepare_other_checks(Step *step, const NodeCall *call) {
         arguments_find_uses(&step->uses, kernel, given->kernelParams, given->extra, true);
     if (kernel->rewritten || !deep_is_on())
         return;
-    if (settings_check())
+    /* A graph keeps the code that it is instantiated with. */
+    if (settings_check() || settings_memtrace())
         step->not_patched = deep_patch(step->handle, call->context);
     arguments_hold_all(&step->held, kernel, given->kernelParams, given->extra);
 }

@@ -38,17 +38,18 @@ typedef struct {
 #define GV_WORST_LANES(worst) ((worst) >> 50 & 63)
 #define GV_WORST_AGREEING(worst) ((worst) >> GV_STEP_BITS & 63)
 
-/* A buffer's *ledger* is some copies of its heat, and then a bit for each piece that was touched.
- */
+/* A buffer's *ledger* is some copies of its heat, and then a byte for each piece: 1 if touched. */
 #define GV_BINS 32U
 typedef struct {
     uint64_t read[GV_BINS], written[GV_BINS];
 } GvHeat;
 
 typedef struct {
-    uint64_t lo, size, ledger;
-    uint32_t id;
-    uint8_t bin_shift, piece_shift, copies, unused;
+    uint64_t lo, marks; /* the copies of its heat lie before those */
+    uint32_t near_size; /* `size` if that is below 2 GiB, and else 0 */
+    uint32_t bin_shift, piece_shift, copy_mask;
+    uint64_t size;
+    uint32_t id, unused;
 } GvEntry;
 /* The `lo` of a buffer whose address only the kernel knows, until it has said. */
 #define GV_UNBOUND (1ULL << 62)

@@ -3,42 +3,40 @@
 
 #define ROUTINE extern "C" __device__ __noinline__
 
-/* Lanes that a predicate leaves out come along, so that the call itself divides no warp. */
+/* All `present` lanes come, even those that a predicate leaves out. A whole warp gets a copy of its
+ * own, where the mask is a constant. */
 DEVICE void probe_if(uint64_t watch, uint64_t sheet, uint32_t word, unsigned space,
-                     uint64_t address, uint32_t happens) {
-    unsigned present = __activemask(), active = __ballot_sync(present, happens);
-    if (happens)
+                     uint64_t address, uint32_t happens, unsigned present) {
+    unsigned active = __ballot_sync(present, happens);
+    if (active == ~0U)
+        probe(Request{in_global<GvWatch>(watch), sheet, word, ~0U, true}, space, address, SENDS);
+    else if (happens)
         probe(Request{in_global<GvWatch>(watch), sheet, word, active}, space, address, SENDS);
-    __syncwarp(present);
 }
 
-ROUTINE void __gpuvet_global(uint64_t watch, uint64_t sheet, uint32_t word, uint64_t address,
-                             uint32_t happens) {
-    probe_if(watch, sheet, word, GV_GLOBAL, address, happens);
-}
-
-#define SMALL_SPACE(name, space)                                                                   \
-    ROUTINE void name(uint64_t watch, uint64_t sheet, uint32_t word, uint32_t address,             \
-                      uint32_t happens) {                                                          \
-        probe_if(watch, sheet, word, space, address, happens);                                     \
+#define PLAIN_SPACE(name, space, Address)                                                          \
+    ROUTINE void name(uint64_t watch, uint64_t sheet, uint32_t word, Address address,              \
+                      uint32_t happens, unsigned present) {                                        \
+        probe_if(watch, sheet, word, space, address, happens, present);                            \
     }
-SMALL_SPACE(__gpuvet_shared, GV_SHARED)
-SMALL_SPACE(__gpuvet_local, GV_LOCAL)
-SMALL_SPACE(__gpuvet_constant, GV_CONSTANT)
+PLAIN_SPACE(__gpuvet_global, GV_GLOBAL, uint64_t)
+PLAIN_SPACE(__gpuvet_shared, GV_SHARED, uint32_t)
+PLAIN_SPACE(__gpuvet_local, GV_LOCAL, uint32_t)
+PLAIN_SPACE(__gpuvet_constant, GV_CONSTANT, uint32_t)
 
 /* It has a site for each of three spaces, and `spaces` has a bit for those that are wanted. */
 ROUTINE void __gpuvet_generic(uint64_t watch, uint64_t sheet, uint32_t word, const void *pointer,
-                              uint32_t spaces) {
+                              uint32_t spaces, unsigned present) {
     unsigned space = __isShared(pointer) ? GV_SHARED : __isLocal(pointer) ? GV_LOCAL : GV_GLOBAL;
-    unsigned present = __activemask(), own = spaces & 1 << space;
+    unsigned own = spaces & 1 << space;
     if (__any_sync(present, own == 1 << GV_GLOBAL))
-        __gpuvet_global(watch, sheet, word, (uint64_t)pointer, own == 1 << GV_GLOBAL);
+        __gpuvet_global(watch, sheet, word, (uint64_t)pointer, own == 1 << GV_GLOBAL, present);
     if (__any_sync(present, own == 1 << GV_SHARED))
         __gpuvet_shared(watch, sheet, word + GV_PROBE_WORD(GV_SHARED, 0, 0),
-                        __cvta_generic_to_shared(pointer), own == 1 << GV_SHARED);
+                        __cvta_generic_to_shared(pointer), own == 1 << GV_SHARED, present);
     if (__any_sync(present, own == 1 << GV_LOCAL))
         __gpuvet_local(watch, sheet, word + GV_PROBE_WORD(GV_LOCAL, 0, 0),
-                       __cvta_generic_to_local(pointer), own == 1 << GV_LOCAL);
+                       __cvta_generic_to_local(pointer), own == 1 << GV_LOCAL, present);
 }
 
 /* From a kernel's hidden parameter; 0 if it has none. */
@@ -51,6 +49,11 @@ extern "C" __device__ uint64_t __gpuvet_watch(uint64_t stamp, uint64_t link) {
 
 extern "C" __device__ uint64_t __gpuvet_sheet(uint64_t watch) {
     return watch ? sheet_of(in_global<GvWatch>(watch)) : 0;
+}
+
+/* Asked for once, since ptxas would read these slow registers anew for each probe. */
+extern "C" __device__ uint64_t __gpuvet_seat() {
+    return (uint64_t)copy_number() << 32 | lane();
 }
 
 /* In OpenCL the kernel tells what the host does not know. Each thread makes sure of it. */

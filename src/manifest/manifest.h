@@ -48,6 +48,7 @@ typedef struct {
     uint32_t text;        /* the instruction as it is written */
     uint32_t width;
     uint16_t space, access; /* GvSpace and GvAccess */
+    uint32_t model;         /* how many places before it the site is that counts for it too */
 } ManifestProbe;
 
 /* A zeroed manifest is empty. */

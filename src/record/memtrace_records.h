@@ -42,7 +42,7 @@ typedef struct {
     uint32_t id, kind;
     uint64_t buffer; /* as in RecordCreate */
     uint64_t address, size;
-    uint64_t bin, piece; /* the bytes for which one bin and one touched bit stand */
+    uint64_t bin, piece; /* the bytes for which one bin and one touched piece stand */
     uint64_t untouched;
     uint32_t alloc_stack;
     uint32_t name;                    /* string, of a variable or of the argument; or 0 */

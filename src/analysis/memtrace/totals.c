@@ -38,6 +38,17 @@ static const char *name_of(Process *process, const RecordSite *given, const Site
     return name;
 }
 
+/* `recorded` is the text of a line that is in no file, or NULL. */
+static const char *source_of(Analysis *analysis, const Site *site, const char *recorded) {
+    if (recorded || !site->file)
+        return recorded ? store_adopt(analysis, source_first_line(recorded)) : NULL;
+    const uint64_t place[] = {(uintptr_t)site->file, site->facts.line};
+    const char *text = map_get(&analysis->source_lines, STORE_KEY(place));
+    if (!text && (text = store_adopt(analysis, source_line(site->file, site->facts.line))))
+        store_check(analysis, map_put(&analysis->source_lines, STORE_KEY(place), (void *)text));
+    return text;
+}
+
 static Site *merge_site(Process *process, const RecordSite *record) {
     Analysis *analysis = process->analysis;
     const KernelInfo *kernel = map_get(&process->kernels, record->kernel);
@@ -63,8 +74,7 @@ static Site *merge_site(Process *process, const RecordSite *record) {
         return site;
     *site = draft;
     site->name = name_of(process, record, site);
-    if (string_at(process, record->source))
-        site->source = store_adopt(analysis, source_first_line(string_at(process, record->source)));
+    site->source = source_of(analysis, site, string_at(process, record->source));
     store_check(analysis, vec_push(&analysis->result.totals.sites, site));
     return site;
 }
@@ -228,11 +238,8 @@ static int by_waste(const void *a, const void *b) {
     return lines[0]->site->number < lines[1]->site->number ? -1 : 1;
 }
 
-static void add_to_line(Analysis *analysis, Map *lines, Map *sources, Site *site) {
+static void add_to_line(Analysis *analysis, Map *lines, Site *site) {
     const uint64_t place[] = {(uintptr_t)site->file, site->facts.line};
-    if (site->file && !site->source && !(site->source = map_get(sources, STORE_KEY(place))) &&
-        (site->source = store_adopt(analysis, source_line(site->file, site->facts.line))))
-        store_check(analysis, map_put(sources, STORE_KEY(place), (void *)site->source));
     const uint64_t same[] = {
         (uintptr_t)site->kernel, STORE_KEY(place),   site->file ? 0 : site->number,
         site->facts.space,       site->facts.access, (uintptr_t)site->name};
@@ -247,14 +254,13 @@ static void add_to_line(Analysis *analysis, Map *lines, Map *sources, Site *site
 
 void memtrace_conclude(Analysis *analysis) {
     Totals *totals = &analysis->result.totals;
-    Map lines = {0}, sources = {0};
+    Map lines = {0};
     VEC_EACH (site, &totals->sites)
         if ((*site)->costs.requests)
-            add_to_line(analysis, &lines, &sources, *site);
+            add_to_line(analysis, &lines, *site);
     if (totals->lines.count)
         qsort((void *)totals->lines.items, totals->lines.count, sizeof(Line *), by_waste);
     map_free(&lines);
-    map_free(&sources);
 }
 
 void memtrace_free(Analysis *analysis) {
@@ -262,6 +268,7 @@ void memtrace_free(Analysis *analysis) {
     vec_free(&analysis->result.totals.lines);
     vec_free(&analysis->result.totals.buffers);
     map_free(&analysis->sites);
+    map_free(&analysis->source_lines);
 }
 
 /* A block that is narrower than a warp breaks the pattern at the end of each row. */

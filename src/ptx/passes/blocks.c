@@ -69,6 +69,7 @@ static void emit_one(Routine *routine, PtxStatement *statement, Copy copy, Preci
     if (!(precise && precise_statement(routine, precise, statement)) &&
         !calls_statement(routine, statement))
         emit_statement(routine, statement, fusion_names(routine, statement));
+    probes_after(routine, statement);
     shadow_note(routine, statement);
     heap_after(routine, statement);
 }
@@ -117,16 +118,20 @@ static PtxStatement *after_heading(const Routine *routine, const PtxBlock *block
 }
 
 static void emit_tail(Routine *routine, const PtxBlock *block, Operand own_label) {
+    joins_branch(routine, block);
     for (const PtxStatement *jump = block->tail; jump < block->end; jump++) {
+        joins_leave(routine, block, jump);
         Operand *names = emit_names(routine, jump);
         if (ptx_does(jump, OP_BRA) && jump->operands->first->symbol->at->block == block)
             names[jump->operands->first - jump->first] = own_label;
         emit_statement(routine, jump, names);
     }
+    joins_leave(routine, block, NULL);
     routine->epoch++;
 }
 
 static void emit_copy(Routine *routine, const PtxBlock *block, Copy copy, Operand own_label) {
+    joins_enter(routine, block);
     shadow_enter(routine, block);
     PtxStatement *first = after_heading(routine, block);
     for (PtxStatement *at = first; at < block->tail; at++) {

@@ -1,9 +1,12 @@
-/* Puts a call to src/device/probe_ptx.cu before each access, for a memory trace. A function's
+/* Puts a call to src/device/probe_ptx.cu beside each access, for a memory trace. A function's
  * hidden parameter has its kernel's watch for a state, and its sheet for a stamp. */
 #include "device/probe.h"
 #include "ptx/passes/routine.h"
 
-enum { MATRIX_ROWS = 8, MATRIX_ROW_BYTES = 16 };
+enum { MATRIX_ROWS = 8, MATRIX_ROW_BYTES = 16, BANK_BYTES = 4, MOST_MODELS = 64 };
+
+/* Pasted probes make a kernel several times faster, and as much slower to compile. */
+enum { MOST_PASTED_IN_FUNCTION = 400, MOST_PASTED = 2000 };
 
 typedef struct {
     unsigned bits;
@@ -13,12 +16,13 @@ typedef struct {
 static const struct {
     const char *routine;
     enum GvSpace first, last;
+    const char *quickly;
 } spaces[] = {
     [PTX_GENERIC] = {"__gpuvet_generic", GV_GLOBAL, GV_LOCAL},
-    [PTX_GLOBAL] = {"__gpuvet_global", GV_GLOBAL, GV_GLOBAL},
-    [PTX_SHARED] = {"__gpuvet_shared", GV_SHARED, GV_SHARED},
+    [PTX_GLOBAL] = {"__gpuvet_global", GV_GLOBAL, GV_GLOBAL, global_quickly},
+    [PTX_SHARED] = {"__gpuvet_shared", GV_SHARED, GV_SHARED, shared_quickly},
     [PTX_LOCAL] = {"__gpuvet_local", GV_LOCAL, GV_LOCAL},
-    [PTX_CONST] = {"__gpuvet_constant", GV_CONSTANT, GV_CONSTANT},
+    [PTX_CONST] = {"__gpuvet_constant", GV_CONSTANT, GV_CONSTANT, constant_quickly},
 };
 
 /* The first lanes of ldmatrix and stmatrix give the address of a row each. Returns how many. */
@@ -60,6 +64,34 @@ static uint32_t add_text(Routine *routine, const PtxStatement *statement) {
     return manifest_add_string(routine->pass->manifest, (Span){text, size});
 }
 
+/* Whether the totals of `probe` must be those of an earlier one in its block. Constant memory has
+ * no costs, and moving all lanes by whole words changes no bank conflict. */
+static bool costs_the_same(const Probe *probe, const Probe *model) {
+    const Check *own = &probe->check, *other = &model->check;
+    if (own->statement->guard || own->access.amount || probe->lanes != model->lanes ||
+        own->access.space != other->access.space)
+        return false;
+    return own->access.space == PTX_CONST ||
+           (own->base && own->base == other->base && own->access.align == other->access.align &&
+            (own->offset - other->offset) % BANK_BYTES == 0);
+}
+
+/* Returns an earlier probe that counts for this one too, or NULL. */
+static const Probe *find_model(Routine *routine, const Probe *probe) {
+    const Check *own = &probe->check;
+    if (routine->models.count &&
+        (*routine->models.items)->check.statement->block != own->statement->block)
+        routine->models.count = 0;
+    VEC_EACH (model, &routine->models)
+        if (costs_the_same(probe, *model))
+            return *model;
+    if (!routine->pass->options->probing->sends && !own->statement->guard && !own->access.amount &&
+        (own->access.space == PTX_SHARED || own->access.space == PTX_CONST) &&
+        routine->models.count < MOST_MODELS)
+        arena_push(routine->arena, &routine->models, probe);
+    return NULL;
+}
+
 static void add_probe(Routine *routine, PtxStatement *statement, PtxAccess access, unsigned lanes) {
     Manifest *manifest = routine->pass->manifest;
     const PtxFunction *function = routine->function;
@@ -73,10 +105,14 @@ static void add_probe(Routine *routine, PtxStatement *statement, PtxAccess acces
     uint32_t place = routine->probe_count +
                      (function->is_kernel ? manifest->facts.function_probes : routine->first_probe);
     Note *note = note_of(routine, statement);
-    note->probes[note->probe_count++] = (Probe){{statement, .access = access},
-                                                GV_PROBE_WORD(place, access.kind, access.align),
-                                                wanted,
-                                                lanes};
+    Probe *probe = &note->probes[note->probe_count];
+    *probe = (Probe){{statement, .access = access, .base = ptx_value(access.address),
+                      .offset = access.address->offset},
+                     GV_PROBE_WORD(place, access.kind, access.align),
+                     wanted,
+                     .lanes = lanes};
+    const Probe *model = find_model(routine, probe);
+    note->probe_count += !model;
     ManifestProbe site = {
         survey_place(routine, statement, ptx_origin(function, access.address)),
         function->is_kernel ? 0 : manifest_add_string(manifest, function->symbol->name),
@@ -84,7 +120,8 @@ static void add_probe(Routine *routine, PtxStatement *statement, PtxAccess acces
         add_text(routine, statement),
         access.align,
         spaces[access.space].first,
-        access.kind};
+        access.kind,
+        model ? place - GV_PROBE_PLACE(model->word) : 0};
     for (; site.space <= spaces[access.space].last; site.space++, routine->probe_count++)
         if (manifest->probes.count == GV_MOST_PROBES || !vec_push(&manifest->probes, site))
             arena_fail(routine->arena, "the module has too many memory accesses");
@@ -147,7 +184,28 @@ static void bind_arguments(Routine *routine) {
     }
 }
 
+/* Sets the registers that src/device/probe_quick.cu reads in all of a function. */
+static void prepare_pasting(Routine *routine) {
+    Pass *pass = routine->pass;
+    routine->pastes = !pass->options->probing->sends && routine->probe_count &&
+                      routine->probe_count <= MOST_PASTED_IN_FUNCTION &&
+                      pass->pasted_probes + routine->probe_count <= MOST_PASTED;
+    if (!routine->pastes)
+        return;
+    pass->pasted_probes += routine->probe_count;
+    Operand seat = emit_register(routine, 64);
+    call(routine, "__gpuvet_seat", (Argument[]){{0}}, seat);
+    emit(routine, ".reg .b64 %%gvq_entries; .reg .b32 %%gvq_entry_count, %%gvq_lane, %%gvq_copy;");
+    emit(routine, "mov.b64 {%%gvq_lane, %%gvq_copy}, %s;", seat);
+    emit(routine, "@%s ld.global.u64 %%gvq_entries, [%s+%zu];", routine->is_watched, routine->watch,
+         offsetof(GvWatch, entries));
+    emit(routine, "@%s ld.global.u32 %%gvq_entry_count, [%s+%zu];", routine->is_watched,
+         routine->watch, offsetof(GvWatch, entry_count));
+}
+
 void probes_prologue(Routine *routine) {
+    if (routine->probe_count)
+        joins_plan(routine);
     routine->watch = runtime_field(routine, offsetof(GvHidden, state));
     routine->sheet = runtime_field(routine, offsetof(GvHidden, stamp));
     if (routine->function->is_kernel) {
@@ -157,6 +215,7 @@ void probes_prologue(Routine *routine) {
         call(routine, "__gpuvet_sheet", (Argument[]){{64, routine->watch}, {0}}, routine->sheet);
     }
     routine->is_watched = emit_or_if(routine, NULL, "ne", "u64", routine->sheet, "0");
+    prepare_pasting(routine);
     if (routine->function->is_kernel && routine->pass->module.is_opencl)
         bind_arguments(routine);
 }
@@ -176,7 +235,33 @@ static Operand address_of(Routine *routine, const PtxAccess *access, unsigned bi
                         bits);
 }
 
-static void emit_probe(Routine *routine, const Probe *probe) {
+/* Takes a routine's arguments. Returns the label that it goes to if the call is not needed, or
+ * NULL. */
+static Operand paste(Routine *routine, const char *body, const Argument *arguments) {
+    static const char *const names[] = {"sheet", "word", "address", "happens"};
+    if (!body || !routine->pastes)
+        return NULL;
+    Operand slow = emit_new_label(routine), done = emit_new_label(routine);
+    emit(routine, "@%s bra %s;",
+         emit_value(routine, 1, "setp.ne.or.s32", "%s, -1, !%s", routine->present,
+                    routine->is_watched),
+         slow);
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        emit(routine, "%s.reg .b%u %%gvq_%s; mov.b%u %%gvq_%s, %s;", i ? "" : "{ ",
+             arguments[i + 1].bits, names[i], arguments[i + 1].bits, names[i],
+             arguments[i + 1].value);
+    text_puts(emit_text(routine), body);
+    emit(routine, "$gvq_counted: bra %s; $gvq_missed: }", done);
+    emit_label(routine, slow);
+    return done;
+}
+
+static unsigned address_bits(const PtxAccess *access) {
+    return access->space <= PTX_GLOBAL ? 64 : 32;
+}
+
+/* Copies what the access may overwrite. */
+static void prepare_probe(Routine *routine, Probe *probe) {
     const PtxAccess *access = &probe->check.access;
     Operand happens = guard_condition(routine, &probe->check);
     if (probe->lanes) {
@@ -185,23 +270,44 @@ static void emit_probe(Routine *routine, const Probe *probe) {
                        emit_number(routine, probe->lanes));
         happens = happens ? emit_value(routine, 1, "and.pred", "%s, %s", happens, gives) : gives;
     }
-    Operand wanted = emit_number(routine, probe->spaces);
+    probe->wanted = emit_number(routine, probe->spaces);
     if (happens)
-        wanted = emit_value(routine, 32, "selp.b32", "%s, 0, %s", wanted, happens);
-    unsigned bits = access->space <= PTX_GLOBAL ? 64 : 32;
+        probe->wanted = emit_value(routine, 32, "selp.b32", "%s, 0, %s", probe->wanted, happens);
+    unsigned bits = address_bits(access);
+    probe->address = emit_value(routine, bits, bits == 64 ? "mov.b64" : "mov.b32", "%s",
+                                address_of(routine, access, bits));
+}
+
+static void emit_probe(Routine *routine, const Probe *probe) {
+    const PtxAccess *access = &probe->check.access;
     Argument arguments[] = {{64, routine->watch},
                             {64, routine->sheet},
                             {32, emit_number(routine, probe->word)},
-                            {bits, address_of(routine, access, bits)},
-                            {32, wanted},
+                            {address_bits(access), probe->address},
+                            {32, probe->wanted},
+                            {32, joins_present(routine)},
                             {0}};
+    Operand done = paste(routine, spaces[access->space].quickly, arguments);
     call(routine, spaces[access->space].routine, arguments, NULL);
+    if (done)
+        emit_label(routine, done);
 }
 
+/* A load goes first, so that its probe runs while it is under way. */
 void probes_before(Routine *routine, const PtxStatement *statement) {
     const Note *note = note_of(routine, statement);
-    for (unsigned i = 0; i < note->probe_count; i++)
-        emit_probe(routine, &note->probes[i]);
+    for (unsigned i = 0; i < note->probe_count; i++) {
+        prepare_probe(routine, &note->probes[i]);
+        if (!ptx_does(statement, OP_LD))
+            emit_probe(routine, &note->probes[i]);
+    }
+    routine->may_be_apart |= joins_may_wait(statement);
+}
+
+void probes_after(Routine *routine, const PtxStatement *statement) {
+    const Note *note = note_of(routine, statement);
+    if (note->probe_count && ptx_does(statement, OP_LD))
+        emit_probe(routine, note->probes);
 }
 
 void probes_define(const Pass *pass, Text *out) {

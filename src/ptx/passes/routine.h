@@ -49,9 +49,10 @@ typedef struct {
 /* An access that a memory trace counts. */
 typedef struct {
     Check check;
-    uint32_t word;   /* a generic address has three places, from this one on */
-    uint32_t spaces; /* a bit for each that is wanted */
-    uint32_t lanes;  /* that give an address, if not all do */
+    uint32_t word;           /* a generic address has three places, from this one on */
+    uint32_t spaces;         /* a bit for each that is wanted */
+    uint32_t lanes;          /* that give an address, if not all do */
+    Operand address, wanted; /* while it is emitted; the second has `spaces` if it happens */
 } Probe;
 
 typedef enum { PRODUCT_LEFT, PRODUCT_REPEATED, PRODUCT_PINNED } ProductPlan;
@@ -94,6 +95,7 @@ typedef struct {
     uint32_t *file_names;  /* manifest strings, by the place in module.files */
     bool uses_heap, frees;
     uint32_t kernel_count;
+    unsigned pasted_probes;
     unsigned fewest_registers; /* that a kernel is held to */
     VEC(GvCheck) requests;
     Text items;                 /* all that follows the head of the module */
@@ -133,6 +135,11 @@ struct Routine {
     Operand stamp, stale, salt;
     uint32_t first_probe, probe_count, instructions;
     Operand watch, sheet, is_watched;
+    struct Junction *junctions;
+    bool pastes;
+    Operand present;
+    bool may_be_apart;         /* so `present` must be set anew */
+    VEC(const Probe *) models; /* of the block that is being surveyed */
     size_t frame_size;
     VEC(Shadow *) pending;
     VEC(PtxStatement *) arguments; /* st.param, held back until their call */
@@ -286,10 +293,22 @@ void opencl_prologue(Routine *routine);
 
 /* probes.c: a memory trace's code. Functions are surveyed before kernels. */
 extern const char totals_runtime[], full_runtime[];
+extern const char global_quickly[], shared_quickly[], constant_quickly[];
 void probes_survey(Routine *routine, PtxStatement *statement);
 void probes_prologue(Routine *routine);
 void probes_before(Routine *routine, const PtxStatement *statement);
+void probes_after(Routine *routine, const PtxStatement *statement);
 void probes_define(const Pass *pass, Text *out);
+
+/* joins.c: the lanes of a traced warp that are together. Without a plan nothing is emitted. */
+void joins_plan(Routine *routine);
+Operand joins_present(Routine *routine);
+/* Whether an instruction may hold up some lanes until others have gone on. */
+bool joins_may_wait(const PtxStatement *statement);
+void joins_enter(Routine *routine, const PtxBlock *block);
+/* Before a block's tail; and before each jump in it, and with NULL after them. */
+void joins_branch(Routine *routine, const PtxBlock *block);
+void joins_leave(Routine *routine, const PtxBlock *block, const PtxStatement *jump);
 
 /* heap.c */
 void heap_plan(Pass *pass);

@@ -178,6 +178,8 @@ void survey_routine(Routine *routine) {
     VEC_EACH (statement, &routine->function->statements) {
         if (statement->kind != STATEMENT_INSTRUCTION || !statement->block->reachable)
             continue;
+        /* Lanes may end in a function, so no probe before a call counts for one after it. */
+        routine->models.count *= !ptx_does(statement, OP_CALL);
         if (ptx_does(statement, OP_CALL))
             survey_call(routine, statement);
         else if (routine->pass->options->probing)

@@ -150,6 +150,18 @@ static json_t *of_trace(const Totals *totals) {
     return json_if(totals->is_full, json_of_fields(fields));
 }
 
+/* A check also lists the kernels that it patched. */
+static json_t *of_untraced(const json_t *document) {
+    json_t *all = json_array(), *gap;
+    size_t nth;
+    json_array_foreach(json_object_get(document, "unchecked"), nth, gap) {
+        const char *level = json_string_value(json_object_get(gap, "level"));
+        if (!level || strcmp(level, result_level_name(LEVEL_DEEP)) != 0)
+            all = json_with(all, json_incref(gap));
+    }
+    return all;
+}
+
 json_t *memtrace_json(json_t *document, const Result *result) {
     static const char *const of_checks[] = {"clean", "checked", "not_checked", "unchecked",
                                             "leaks"};
@@ -167,7 +179,7 @@ json_t *memtrace_json(json_t *document, const Result *result) {
     const JsonField fields[] = {
         {"complete", json_boolean(result->clean)},
         {"not_traced", json_of_text(result->not_checked)},
-        {"untraced", json_incref(json_object_get(document, "unchecked"))},
+        {"untraced", of_untraced(document)},
         {"totals", of_costs(&totals->costs)},
         {"trace", of_trace(totals)},
         {"sites", sites},

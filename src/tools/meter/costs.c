@@ -78,13 +78,14 @@ static const GvEntry *find_entry(const GvWatch *watch, uint64_t address) {
 }
 
 static void add_to_ledger(const GvEntry *entry, const RecordSite *site, uint64_t address) {
-    GvHeat *heat = (GvHeat *)entry->ledger;
-    uint64_t *bits = (uint64_t *)(heat + entry->copies), offset = address - entry->lo;
+    GvHeat *heat = (GvHeat *)entry->marks - 1;
+    uint8_t *marks = (uint8_t *)entry->marks;
+    uint64_t offset = address - entry->lo;
     heat->read[offset >> entry->bin_shift] += site->access == ACCESS_WRITE ? 0 : site->width;
     heat->written[offset >> entry->bin_shift] += site->access == ACCESS_READ ? 0 : site->width;
     uint64_t last = (MIN(offset + site->width, entry->size) - 1) >> entry->piece_shift;
     for (uint64_t piece = offset >> entry->piece_shift; piece <= last; piece++)
-        bits[piece / 64] |= 1ULL << piece % 64;
+        marks[piece] = 1;
 }
 
 void costs_count(const GvWatch *watch, const RecordSite *site, const WarpRecord *request) {

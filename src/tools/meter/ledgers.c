@@ -3,9 +3,10 @@
 #include "tools/meter/state.h"
 
 enum {
-    PIECE_BITS = 20, /* so a buffer's bits take at most 128 KiB */
-    COPIES = 32,
-    ROOMY_BYTES = 256 << 20, /* beyond this, new ledgers get one copy */
+    PIECE_BITS = 18, /* so a buffer's marks take at most 256 KiB */
+    MOST_COPIES = 256,
+    ROOMY_BYTES =
+        32 << 20, /* each time that ledgers take this much more, new ones get half the copies */
 };
 
 _Static_assert(GV_BINS == LEDGER_BINS, "a record has the device's bins");
@@ -18,8 +19,12 @@ static void hear(BufferEvent event, const Buffer *buffer) {
     version++;
 }
 
-static size_t bit_bytes(const GvEntry *entry) {
-    return round_up(((entry->size - 1) >> entry->piece_shift) + 1, 64) / 8;
+static size_t heat_bytes(const GvEntry *entry) {
+    return (entry->copy_mask + 1) * sizeof(GvHeat);
+}
+
+static size_t piece_count(const GvEntry *entry) {
+    return ((entry->size - 1) >> entry->piece_shift) + 1;
 }
 
 static Ledger *ledger_for(Meter *meter, const Buffer *buffer) {
@@ -30,11 +35,15 @@ static Ledger *ledger_for(Meter *meter, const Buffer *buffer) {
     int least = __builtin_ctz(GV_SECTOR);
     GvEntry *entry = &ledger->entry;
     *entry = (GvEntry){buffer->base,
-                       buffer->size,
+                       .near_size = buffer->size <= INT32_MAX ? (uint32_t)buffer->size : 0,
+                       .size = buffer->size,
                        .id = ++ledger_count,
-                       .bin_shift = (uint8_t)MAX(bits - __builtin_ctz(GV_BINS), least),
-                       .piece_shift = (uint8_t)MAX(bits - PIECE_BITS, least),
-                       .copies = meter->lanes || meter->ledger_bytes > ROOMY_BYTES ? 1 : COPIES};
+                       .bin_shift = (uint32_t)MAX(bits - __builtin_ctz(GV_BINS), least),
+                       .piece_shift = (uint32_t)MAX(bits - PIECE_BITS, least),
+                       .copy_mask = meter->lanes ? 0
+                                                 : (MOST_COPIES - 1) >>
+                                                       MIN(meter->ledger_bytes / ROOMY_BYTES,
+                                                           __builtin_ctz(MOST_COPIES))};
     ledger->record = (RecordLedger){entry->id,
                                     buffer->kind,
                                     buffer->id,
@@ -44,9 +53,9 @@ static Ledger *ledger_for(Meter *meter, const Buffer *buffer) {
                                     1ULL << entry->piece_shift,
                                     .alloc_stack = buffer->alloc_stack,
                                     .name = buffer->name};
-    ledger->plot = plots_take(meter, entry->copies * sizeof(GvHeat) + bit_bytes(entry), NULL);
-    entry->ledger = ledger->plot.address;
-    if (entry->ledger && map_put(&meter->ledgers, buffer->id, ledger)) {
+    ledger->plot = plots_take(meter, heat_bytes(entry) + piece_count(entry), NULL);
+    entry->marks = ledger->plot.address + heat_bytes(entry);
+    if (ledger->plot.address && map_put(&meter->ledgers, buffer->id, ledger)) {
         meter->ledger_bytes += ledger->plot.size;
         return ledger;
     }
@@ -187,22 +196,13 @@ static void add_gap(RecordLedger *record, RecordHeat *heat, uint64_t start, uint
     }
 }
 
-/* The first piece from `at` on whose bit has this value, or `count`. */
-static uint64_t next_bit(const uint64_t *bits, uint64_t at, uint64_t count, bool value) {
-    for (; at < count; at = round_up(at + 1, 64)) {
-        uint64_t word = (value ? bits[at / 64] : ~bits[at / 64]) >> at % 64;
-        if (word)
-            return MIN(at + (unsigned)__builtin_ctzll(word), count);
-    }
-    return count;
-}
-
-static void find_gaps(RecordLedger *record, RecordHeat *heat, const uint64_t *bits) {
-    uint64_t count = round_up(record->size, record->piece) / record->piece;
+static void find_gaps(RecordLedger *record, RecordHeat *heat, const uint8_t *marks) {
+    const uint8_t *last = marks + round_up(record->size, record->piece) / record->piece;
     record->untouched = 0;
-    for (uint64_t start, end = 0; (start = next_bit(bits, end, count, false)) < count;) {
-        end = next_bit(bits, start, count, true);
-        add_gap(record, heat, start, end);
+    for (const uint8_t *start, *end = marks; (start = memchr(end, 0, (size_t)(last - end)));) {
+        end = memchr(start, 1, (size_t)(last - start));
+        end = end ? end : last;
+        add_gap(record, heat, (uint64_t)(start - marks), (uint64_t)(end - marks));
     }
 }
 
@@ -219,26 +219,27 @@ static uint64_t sum_heat(const GvHeat *copies, size_t count, RecordHeat *out) {
 }
 
 static bool record_ledger(Meter *meter, Ledger *ledger) {
-    size_t size = ledger->entry.copies * sizeof(GvHeat);
+    size_t size = heat_bytes(&ledger->entry);
     GvHeat *copies = plots_read(meter, ledger->plot.address, size);
     if (!copies)
         return false;
     RecordHeat heat = {0};
-    uint64_t bytes = sum_heat(copies, ledger->entry.copies, &heat);
+    uint64_t bytes = sum_heat(copies, size / sizeof *copies, &heat);
     free(copies);
-    /* The bits of a launch that was running may have come after its bytes. */
+    /* The marks of a launch that was running may have come after its bytes. */
     bool is_news = bytes != ledger->recorded_bytes || (bytes && ledger->record.untouched);
-    uint64_t *bits =
-        is_news ? plots_read(meter, ledger->plot.address + size, bit_bytes(&ledger->entry)) : NULL;
-    if (is_news && !bits)
+    uint8_t *marks =
+        is_news ? plots_read(meter, ledger->plot.address + size, piece_count(&ledger->entry))
+                : NULL;
+    if (is_news && !marks)
         return false;
     uint64_t untouched = ledger->record.untouched;
-    if (bits)
-        find_gaps(&ledger->record, &heat, bits);
+    if (marks)
+        find_gaps(&ledger->record, &heat, marks);
     if (bytes != ledger->recorded_bytes || untouched != ledger->record.untouched)
         model_record(RECORD_LEDGER, &ledger->record, sizeof ledger->record,
                      (Span){(const char *)&heat, sizeof heat});
-    free(bits);
+    free(marks);
     ledger->recorded_bytes = bytes;
     ledger->is_changed = false;
     return true;

@@ -6,7 +6,7 @@ enum {
     LINE = 128,
     USUAL_BYTES = 1 << 20,
     FEWEST_COPIES = 4,
-    MOST_COPIES = 128,
+    MOST_COPIES = 512,
     FEWEST_KEYS = 256,
     MOST_KEYS = 1 << 15,
     CODE_BYTES_PER_KEY = 32,
@@ -25,6 +25,7 @@ static size_t copy_bytes(const Sheet *sheet) {
 }
 
 static void free_sheet(Sheet *sheet) {
+    free(sheet->models);
     free(sheet->recorded);
     free(sheet->sites);
     free(sheet);
@@ -48,6 +49,7 @@ static void record_probes(Sheet *sheet, const Metered *launch) {
             &manifest->probes
                  .items[place < shared ? place : launch->described->first_probe + place - shared];
         RecordSite site = sheet->model;
+        sheet->models[place] = MIN(probe->model, place);
         site.function = string_of(manifest, probe->function);
         site.instruction = probe->instruction;
         site.text = string_of(manifest, probe->text);
@@ -86,10 +88,11 @@ static Sheet *make_sheet(Meter *meter, const Metered *launch) {
                                 .stack = launch->launch.stack,
                                 .flags = (sheet->code ? SITE_IN_MACHINE_CODE : 0) |
                                          (meter->lanes ? SITE_WITHOUT_WARPS : 0)};
+    sheet->models = calloc(sheet->places + 1, sizeof *sheet->models);
     sheet->recorded = calloc(sheet->places + 1, sizeof *sheet->recorded);
     sheet->sites = calloc(sheet->places + 1, sizeof *sheet->sites);
     size_t keys = sheet->code ? sheet->places * sizeof(uint64_t) : 0;
-    if (sheet->recorded && sheet->sites)
+    if (sheet->models && sheet->recorded && sheet->sites)
         sheet->plot = plots_take(meter, sheet->copies * copy_bytes(sheet) + keys, NULL);
     if (!sheet->plot.address) {
         free_sheet(sheet);
@@ -136,10 +139,11 @@ static void record_key(Sheet *sheet, uint32_t place, uint64_t key) {
 static RecordTally take_tally(Sheet *sheet, const char *bytes, uint32_t place) {
     GvSums all = {0};
     GvSiteNote best = {0};
+    uint32_t counted = place - sheet->models[place];
     for (size_t copy = 0; copy < sheet->copies; copy++) {
         const char *middle = bytes + copy * copy_bytes(sheet) + note_bytes(sheet);
-        const GvSums *sums = (const GvSums *)middle + place;
-        const GvSiteNote *note = (const GvSiteNote *)middle - 1 - place;
+        const GvSums *sums = (const GvSums *)middle + counted;
+        const GvSiteNote *note = (const GvSiteNote *)middle - 1 - counted;
         all = (GvSums){all.requests + sums->requests, all.idle_lanes + sums->idle_lanes,
                        all.excess + sums->excess, all.fewest + sums->fewest};
         best = (GvSiteNote){0, MAX(best.ledger, note->ledger), MAX(best.worst, note->worst)};

@@ -23,6 +23,7 @@ typedef struct {
     Plot plot;
     uint32_t places, copies;
     uint32_t first_site;
+    uint32_t *models;  /* by place, as in ManifestProbe */
     GvSums *recorded;  /* so far, by place */
     RecordSite *sites; /* likewise; in machine code with the id 0 until a key is there */
     RecordSite model;  /* what the sites of machine code start from */
