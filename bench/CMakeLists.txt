@@ -14,7 +14,7 @@ if(NOT NVCC)
 endif()
 include(${PROJECT_SOURCE_DIR}/examples/cuda_flags.cmake)
 
-foreach(name IN ITEMS damage digest heap kernels launches)
+foreach(name IN ITEMS damage digest heap kernels launches warps)
   gpuvet_cuda_program(bench-${name} OUTPUT ${name} SOURCES ${name}.cu
     FLAGS ${CUDA_PORTABLE_FLAGS} -O2)
   add_dependencies(bench_programs bench-${name})

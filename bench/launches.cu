@@ -65,19 +65,6 @@ static void measure_buffers(int count, size_t size) {
     printf("buffers %d %zu %.0f %.2f %.2f\n", count, size, mebibytes, seconds, launch_time(100));
 }
 
-static long resident_kib(pid_t pid) {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/statm", pid);
-    FILE *file = fopen(path, "r");
-    long pages;
-    if (!file || fscanf(file, "%*d %ld", &pages) != 1) {
-        fprintf(stderr, "cannot read %s\n", path);
-        exit(1);
-    }
-    fclose(file);
-    return pages * (sysconf(_SC_PAGESIZE) / 1024);
-}
-
 static void measure_memory() {
     int done = 0;
     for (int total : {100000, 1000000}) {

@@ -16,6 +16,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests/cuda"))
 
 import cuda_runs
+import memtrace
 import tracing
 
 import opencl
@@ -57,6 +58,8 @@ PARTS = [
     "opencl-gpu",
     "recording",
     "digests",
+    "totals",
+    "full-trace",
     "kernels",
     "launch",
     "memory",
@@ -259,6 +262,8 @@ def main() -> int:
         ("opencl-gpu" in options.only, lambda: opencl.bench_gpu(bench)),
         ("recording" in options.only, lambda: tracing.bench_recording(bench)),
         ("digests" in options.only, lambda: tracing.bench_digests(bench)),
+        ("totals" in options.only, lambda: memtrace.bench_totals(bench)),
+        ("full-trace" in options.only, lambda: memtrace.bench_full(bench)),
         ("kernels" in options.only, lambda: bench_kernels(bench, [])),
         ("kernels" not in options.only and bool(names), lambda: bench_kernels(bench, names)),
         ("launch" in options.only, lambda: bench_launch(bench)),

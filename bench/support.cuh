@@ -1,9 +1,10 @@
-// What the benchmark programs share: error checks and the median.
+// What the benchmark programs share: error checks, the median and resident memory.
 #pragma once
 
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <unistd.h>
 #include <vector>
 
 #define CHECK(call) check_status(call, #call)
@@ -29,4 +30,17 @@ inline void print_device() {
 inline double median(std::vector<double> values) {
     std::sort(values.begin(), values.end());
     return values[values.size() / 2];
+}
+
+inline long resident_kib(pid_t pid) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/statm", pid);
+    FILE *file = fopen(path, "r");
+    long pages;
+    if (!file || fscanf(file, "%*d %ld", &pages) != 1) {
+        fprintf(stderr, "cannot read %s\n", path);
+        exit(1);
+    }
+    fclose(file);
+    return pages * (sysconf(_SC_PAGESIZE) / 1024);
 }

@@ -28,6 +28,8 @@ TRACE = "gpuvet trace -q -o"
 TIMED = "gpuvet trace -q -o --times all"
 DIGEST = "gpuvet trace -q -o --digest"
 TRACE_OPTIONS = {TRACE: [], TIMED: ["--times", "all"], DIGEST: ["--digest"]}
+TOTALS = "gpuvet memtrace"
+DEEP_TOTALS = "gpuvet memtrace, without PTX"
 Rows = list[list[str]]
 
 
@@ -105,6 +107,8 @@ class Bench:
         elif tool in TRACE_OPTIONS:
             command += [self.build / "bin/gpuvet", "trace", "-q", "-o", report]
             command += [*TRACE_OPTIONS[tool], "--"]
+        elif tool in (TOTALS, DEEP_TOTALS):
+            command += [self.build / "bin/gpuvet", "memtrace", "--json", report, "--"]
         elif tool == PEER:
             command += [PEER, "--error-exitcode", 1, "--log-file", report]
             command += ["--report-api-errors", "no"] if is_script else []
@@ -168,6 +172,8 @@ def require_success(tool: str, program: str, result: cuda_runs.Run, report: Path
         raise BenchError(f"{program} ({tool}) failed: {result}\n{cuda_runs.brief(log, 30)}")
     if tool in TRACE_OPTIONS and not any(report.glob("*.stream")):
         raise BenchError(f"{program} ({tool}) was not recorded")
+    if tool in (TOTALS, DEEP_TOTALS) and not (seen := json.loads(report.read_text()))["complete"]:
+        raise BenchError(f"{program} ({tool}) was not traced in full: {seen['notes']}")
     if tool in MODES:
         levels = {"inline", "guard"} if program.endswith(".py") else MODES[tool][1]
         require_levels(f"{program} ({tool})", json.loads(report.read_text()), levels)

@@ -82,12 +82,12 @@ def run(command: Sequence[object], limit: float = TIME_LIMIT) -> Run:
 
 
 def check(
-    build: Path, command: Sequence[object], *options: object, limit: float = TIME_LIMIT
+    build: Path, command: Sequence[object], *options: object, limit: float = TIME_LIMIT, verb: str = "check"
 ) -> Run:
-    """Runs a command under `gpuvet check`."""
+    """Runs a command under gpuvet."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "report.json"
-        done = run([build / "bin/gpuvet", "check", "--json", path, *options, "--", *command], limit)
+        done = run([build / "bin/gpuvet", verb, "--json", path, *options, "--", *command], limit)
         if path.exists() and path.stat().st_size:
             done.report = json.loads(path.read_bytes())
     return done

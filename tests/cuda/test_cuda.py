@@ -177,6 +177,19 @@ def test_twins_are_clean_and_give_a_plain_runs_output(programs, batch):
     require(not done.report["clean"] or "none" not in case.levels, "called clean", done)
 
 
+@pytest.mark.parametrize("batch", batch_twins(CASES + DEBUG, 60), ids=str)
+def test_twins_give_a_plain_runs_output_in_a_memory_trace(programs, batch):
+    case = batch.first
+    plain = programs.plain(case.program, batch.names)
+    command = programs.command(case.program, batch.names, "good")
+    done = cuda_runs.check(programs.build, command, "--full", verb="memtrace")
+    require(done.status == 0, "the trace failed", done)
+    require_same_output(done, plain)
+    trace = done.report["trace"]
+    if trace and done.report["complete"]:
+        require(trace["records"] == done.report["totals"]["requests"], "records are missing", done)
+
+
 @pytest.mark.parametrize(
     "batch",
     [Batch((case,)) for case in FAULTY + RUNTIMES + HEAP_DEBUG if case.faults and not case.unseen]

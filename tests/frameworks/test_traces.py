@@ -77,3 +77,13 @@ def test_torchrun_gives_each_rank_a_stream(run):
     assert [finding["ranks"] for finding in trace["findings"]] == [[0, 1]]
     assert {launch["rank"] for launch in trace["launches"]} == {0, 1}
     assert set(re.findall(r"^\[rank (\d)\] launch", done.stderr, re.M)) == {"0"}
+
+
+def test_a_memory_trace_reaches_triton_inline_and_pytorch_in_machine_code(run):
+    done, result = run("memtrace", "memtrace --full --", sys.executable, PROGRAM)
+    assert (done.returncode, result["coverage"]["none"]) == (0, 0)
+    assert result["trace"]["records"] == result["totals"]["requests"]
+    own = [line for line in result["lines"] if line["kernel"] == "blend"]
+    assert {Path(line["source"]["file"]).name for line in own} == {PROGRAM.name}
+    assert {line["access"] for line in own} == {"read", "write"}
+    assert {site["level"] for site in result["sites"]} == {"inline", "deep"}

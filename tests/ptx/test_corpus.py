@@ -56,3 +56,15 @@ def test_ptxas_accepts_the_rewritten_module(gpuvet, module, tmp_path):
     done = gpuvet("instrument", module, "-o", tmp_path / "rewritten.ptx")
     assert done.returncode == 0, done.stderr
     assemble(tmp_path / "rewritten.ptx")
+
+
+@pytest.mark.parametrize(
+    ("name", "probes"),
+    [("features", "totals"), ("clusters", "full"), ("legal-debug", "totals"), ("stored", "totals")],
+)
+def test_ptxas_accepts_a_module_with_probes(gpuvet, build, name, probes, tmp_path):
+    module, rewritten = built(build, f"cuda/{name}"), tmp_path / "rewritten.ptx"
+    done = gpuvet("instrument", module, "--add", probes, "-o", rewritten)
+    assert done.returncode == 0, done.stderr
+    assert "call.uni __gpuvet_" in rewritten.read_text()
+    assemble(rewritten)

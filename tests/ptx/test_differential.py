@@ -3,6 +3,7 @@
 GPUVET_TEST_SEEDS=100:200 tries other random programs. GPUVET_CUDA_ARCH is as for CMake.
 """
 
+import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 
@@ -58,6 +59,21 @@ def mode_problems(done, mode, wanted):
         yield f"no stray read is found in {sorted(missed)}"
 
 
+def memtrace_problems(gpuvet, program, wanted):
+    """Totals alone are counted by other code than those of a full trace."""
+    counts = []
+    for options in ([], ["--full"]):
+        path = program.with_name("memtrace.json")
+        done = gpuvet("memtrace", "--json", path, *options, "--", program, "legal")
+        if done.stdout.splitlines() != wanted:
+            yield f"results differ under memtrace {options}: {done.stderr[-500:]}"
+        totals = json.loads(path.read_text())["totals"]
+        counts.append((totals["accesses"], totals["bytes"]))
+        print(program, options, totals)
+    if counts[0] != counts[1]:
+        yield f"the counts of accesses and bytes differ: {counts}"
+
+
 @pytest.mark.parametrize("build_kind", BUILDS)
 def test_results_are_a_plain_runs_and_only_stray_reads_are_found(gpuvet, tmp_path, build_kind):
     flags, seeds = BUILDS[build_kind]
@@ -75,7 +91,7 @@ def test_results_are_a_plain_runs_and_only_stray_reads_are_found(gpuvet, tmp_pat
             f"{source.name}, {mode}: {problem}"
             for mode in ("legal", "detached", "stray")
             for problem in mode_problems(check(program, mode), mode, wanted)
-        ]
+        ] + [f"{source.name}: {problem}" for problem in memtrace_problems(gpuvet, program, wanted)]
 
     with ThreadPoolExecutor(min(os.cpu_count(), 12)) as pool:
         found = pool.map(problems_of, sources(seeds, tmp_path))

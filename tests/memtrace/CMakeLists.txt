@@ -1,0 +1,18 @@
+# One program for each API, both of which run the kernels of programs/patterns.cl.
+add_compile_options(-g -O0)
+add_library(bad-disk MODULE EXCLUDE_FROM_ALL programs/bad_disk.c)
+add_dependencies(test_programs bad-disk)
+find_package(OpenCL QUIET)
+if(OpenCL_FOUND AND TARGET opencl_front)
+  embed_as_bytes(patterns.inc programs/patterns.cl)
+  add_executable(patterns-opencl EXCLUDE_FROM_ALL programs/patterns.c programs/patterns_opencl.c)
+  target_include_directories(patterns-opencl PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ../opencl/programs)
+  target_link_libraries(patterns-opencl PRIVATE OpenCL::OpenCL)
+  add_dependencies(test_programs patterns-opencl)
+endif()
+if(NVCC)
+  include(${PROJECT_SOURCE_DIR}/examples/cuda_flags.cmake)
+  gpuvet_cuda_program(patterns-cuda SOURCES programs/patterns.c programs/patterns_cuda.cu
+    FLAGS ${CUDA_FLAGS})
+  add_dependencies(test_programs patterns-cuda)
+endif()
