@@ -21,6 +21,19 @@ DEVICE unsigned lanes_below() {
     return mask;
 }
 
+/* Where several groups of lanes happen to be at one vote, the hardware counts them all. */
+DEVICE unsigned lanes_where(unsigned lanes, bool holds) {
+    return __ballot_sync(lanes, holds) & lanes;
+}
+
+DEVICE bool holds_in_all(unsigned lanes, bool holds) {
+    return !lanes_where(lanes, !holds);
+}
+
+template <typename T> DEVICE unsigned lanes_alike(unsigned lanes, T value) {
+    return __match_any_sync(lanes, value) & lanes;
+}
+
 DEVICE uint64_t add_to(uint64_t *word, uint64_t amount) {
     return atomicAdd((unsigned long long *)word, amount);
 }
@@ -122,8 +135,8 @@ DEVICE bool find_stride(uint64_t address, uint64_t base, unsigned active, int64_
     *stride = second < 0 ? 0 : (int64_t)(__shfl_sync(active, address, second) - base);
     if (second > first + 1)
         *stride = (int)*stride / (second - first);
-    return __all_sync(active,
-                      address == base + (__popc(lanes_below()) - first) * (uint64_t)*stride);
+    return holds_in_all(active,
+                        address == base + (__popc(lanes_below()) - first) * (uint64_t)*stride);
 }
 
 DEVICE void pipe_send(uint64_t pipe, uint64_t serial, uint32_t site, uint64_t address,
@@ -133,7 +146,7 @@ DEVICE void pipe_send(uint64_t pipe, uint64_t serial, uint32_t site, uint64_t ad
     int64_t stride;
     WarpHead head = {0, 0};
     if (!find_stride(address, base, active, &stride))
-        kind = __all_sync(active, address >> 32 == base >> 32) && warp_may_be_narrow(base >> 32)
+        kind = holds_in_all(active, address >> 32 == base >> 32) && warp_may_be_narrow(base >> 32)
                    ? WARP_NARROW
                    : WARP_WIDE;
     else if (!(active & (active + 1)))

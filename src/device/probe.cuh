@@ -32,11 +32,11 @@ struct Request {
                            leads() ? __ffs(active) - 1 : 31 - __clz(active & lanes_below()));
     }
     __device__ unsigned count(bool holds) const {
-        return __popc(__ballot_sync(active, holds));
+        return __popc(lanes_where(active, holds));
     }
     /* Slow, and the more so the more there are. */
     template <typename T> __device__ unsigned count_distinct(T value) const {
-        return count(!(__match_any_sync(active, value) & lanes_below()));
+        return count(!(lanes_alike(active, value) & lanes_below()));
     }
 };
 
@@ -105,7 +105,7 @@ DEVICE void add_sums(const Request &request, unsigned excess, unsigned fewest) {
 }
 
 DEVICE void note_worst(const Request &request, unsigned excess, uint64_t seen, int64_t step) {
-    if (!excess || !__any_sync(request.active, excess > GV_WORST_EXCESS(seen)))
+    if (!excess || !lanes_where(request.active, excess > GV_WORST_EXCESS(seen)))
         return;
     unsigned active = request.active;
     int64_t usual = __shfl_sync(active, step, max(__ffs(active & (active - 1)), __ffs(active)) - 1);
@@ -163,7 +163,7 @@ DEVICE void add_to_ledger(const Request &request, const Entry &entry, uint64_t a
     uint8_t *touched = in_global<uint8_t>(entry.marks) + (offset >> entry.piece_shift);
     bool is_new = entry.size && !*touched;
     bool starts = changed >> entry.bin_shift;
-    unsigned later = __ballot_sync(request.active, starts) & ~(lanes_below() * 2 + 1);
+    unsigned later = lanes_where(request.active, starts) & ~(lanes_below() * 2 + 1);
     unsigned bytes =
         __popc(request.active & ~lanes_below() & (later - 1) & ~later) * request.width();
 
@@ -199,7 +199,7 @@ template <typename T> DEVICE Reach reach_of_any(const Request &request, T addres
 DEVICE void count_global(const Request &request, uint64_t address) {
     GvSiteNote note = read_note(request);
     uint64_t previous = request.before(address);
-    Reach reach = __all_sync(request.active, address >= previous)
+    Reach reach = holds_in_all(request.active, address >= previous)
                       ? reach_of_rising(request, address ^ previous)
                       : reach_of_any(request, address);
     add_sums(request, reach.excess, reach.fewest);
@@ -225,12 +225,12 @@ DEVICE unsigned bank_conflicts(const Request &request, uint32_t address) {
     unsigned rivals = ~0U >> (WARP_LANES - together) << phase * together;
 #pragma unroll
     for (unsigned bit = 4; bit < 128; bit *= 2)
-        rivals &= __ballot_sync(request.active, start & bit) ^ (start & bit ? 0 : ~0U);
-    unsigned firsts = __ballot_sync(
-        request.active, !(__match_any_sync(request.active, start) & rivals & lanes_below()));
+        rivals &= lanes_where(request.active, start & bit) ^ (start & bit ? 0 : ~0U);
+    unsigned firsts =
+        lanes_where(request.active, !(lanes_alike(request.active, start) & rivals & lanes_below()));
     rivals &= firsts;
     unsigned turn = firsts & (lanes_below() + 1) ? __popc(rivals & lanes_below()) : 0;
-    if (__all_sync(request.active, !turn))
+    if (holds_in_all(request.active, !turn))
         return 0;
     return request.count_distinct(turn ? turn << 3 | phase : 0) - 1;
 }
@@ -248,7 +248,7 @@ DEVICE void count_shared(const Request &request, uint32_t address) {
     /* In a row, or an odd number of words apart, no two are in one bank. */
     uint32_t stride = __shfl_sync(request.active, step, 31 - __clz(request.active));
     bool is_free = stride <= request.width() || (request.width() <= 4 && stride % 8 == 4);
-    if (!__all_sync(request.active, is_free && address == base + (lane() - first) * stride))
+    if (!holds_in_all(request.active, is_free && address == base + (lane() - first) * stride))
         excess = bank_conflicts(request, address);
     add_sums(request, excess, 0);
     if (excess)

@@ -22,7 +22,7 @@ DEVICE unsigned place_of(const GvWatch *watch, uint64_t key) {
 __device__ __noinline__ static int visit(uint64_t address_of_watch, uint64_t key,
                                          uint64_t address) {
     const GvWatch *watch = in_global<GvWatch>(address_of_watch);
-    unsigned present = __activemask(), active = __match_any_sync(present, key);
+    unsigned present = __activemask(), active = lanes_alike(present, key);
     uint64_t sheet = sheet_of(watch);
     if (sheet && watch->spaces & 1 << GV_KEY_SPACE(key) &&
         is_between((GV_KEY_PC(key) - watch->code) >> GV_INSTRUCTION_SHIFT, watch->first_instruction,

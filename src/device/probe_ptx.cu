@@ -7,7 +7,7 @@
  * own, where the mask is a constant. */
 DEVICE void probe_if(uint64_t watch, uint64_t sheet, uint32_t word, unsigned space,
                      uint64_t address, uint32_t happens, unsigned present) {
-    unsigned active = __ballot_sync(present, happens);
+    unsigned active = lanes_where(present, happens);
     if (active == ~0U)
         probe(Request{in_global<GvWatch>(watch), sheet, word, ~0U, true}, space, address, SENDS);
     else if (happens)
@@ -29,31 +29,14 @@ ROUTINE void __gpuvet_generic(uint64_t watch, uint64_t sheet, uint32_t word, con
                               uint32_t spaces, unsigned present) {
     unsigned space = __isShared(pointer) ? GV_SHARED : __isLocal(pointer) ? GV_LOCAL : GV_GLOBAL;
     unsigned own = spaces & 1 << space;
-    if (__any_sync(present, own == 1 << GV_GLOBAL))
+    if (lanes_where(present, own == 1 << GV_GLOBAL))
         __gpuvet_global(watch, sheet, word, (uint64_t)pointer, own == 1 << GV_GLOBAL, present);
-    if (__any_sync(present, own == 1 << GV_SHARED))
+    if (lanes_where(present, own == 1 << GV_SHARED))
         __gpuvet_shared(watch, sheet, word + GV_PROBE_WORD(GV_SHARED, 0, 0),
                         __cvta_generic_to_shared(pointer), own == 1 << GV_SHARED, present);
-    if (__any_sync(present, own == 1 << GV_LOCAL))
+    if (lanes_where(present, own == 1 << GV_LOCAL))
         __gpuvet_local(watch, sheet, word + GV_PROBE_WORD(GV_LOCAL, 0, 0),
                        __cvta_generic_to_local(pointer), own == 1 << GV_LOCAL, present);
-}
-
-/* From a kernel's hidden parameter; 0 if it has none. */
-extern "C" __device__ uint64_t __gpuvet_watch(uint64_t stamp, uint64_t link) {
-    if (!link || link & 1)
-        return link & ~1ULL;
-    uint64_t row = *in_global<uint64_t>(link);
-    return row ? row + (stamp >> GV_STAMP_INDEX_SHIFT) * sizeof(GvWatch) : 0;
-}
-
-extern "C" __device__ uint64_t __gpuvet_sheet(uint64_t watch) {
-    return watch ? sheet_of(in_global<GvWatch>(watch)) : 0;
-}
-
-/* Asked for once, since ptxas would read these slow registers anew for each probe. */
-extern "C" __device__ uint64_t __gpuvet_seat() {
-    return (uint64_t)copy_number() << 32 | lane();
 }
 
 /* In OpenCL the kernel tells what the host does not know. Each thread makes sure of it. */

@@ -1,11 +1,6 @@
-/* The usual requests of a whole warp, counted without a call. The pass pastes this function's body
- * beside an access in the space SPACE, since ptxas inlines nothing, and gives it what it needs in
- * registers. It counts all and leaves by a label, or counts nothing and returns. */
-#include "device/probe.cuh"
-
-#define GIVEN(bits, constraint, name)                                                              \
-    uint##bits##_t name;                                                                           \
-    asm("mov.b" #bits " %0, %%gvq_" #name ";" : "=" constraint(name))
+/* The usual requests of a whole warp in the space SPACE, counted without a call. It counts all and
+ * leaves, or counts nothing and returns. */
+#include "device/pasted.cuh"
 
 DEVICE void leave() {
     asm volatile("bra $gvq_counted;" ::: "memory");
@@ -32,9 +27,15 @@ DEVICE void count_near(const Request &request, bool happens) {
     GvSiteNote note = read_note(request);
     Entry entry = in_global<Entry>(entries)[min(note.entry - 1, entry_count)];
     uint64_t whole_offset = address - entry.lo;
-    uint32_t offset = whole_offset, earlier = request.before(offset);
-    bool is_near = happens & (whole_offset >> 32 == 0) & (offset < entry.near_size) &
-                   !((offset ^ earlier) >> entry.bin_shift);
+    uint32_t offset = whole_offset;
+    bool is_inside = (whole_offset >> 32 == 0) & (offset < entry.near_size);
+    uint8_t *touched = in_global<uint8_t>(entry.marks) + (offset >> entry.piece_shift);
+    unsigned mark = 0; /* read early, since it is seldom in the cache */
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.u8 %0, [%1]; }"
+                 : "+r"(mark)
+                 : "l"(__cvta_generic_to_global(touched)), "r"((unsigned)is_inside));
+    uint32_t earlier = request.before(offset);
+    bool is_near = happens & is_inside & !((offset ^ earlier) >> entry.bin_shift);
     Reach reach = reach_of_rising(request, (uint32_t)address ^ (earlier + (uint32_t)entry.lo));
     if (__builtin_expect(!__all_sync(~0U, is_near & (offset >= earlier) & is_known(reach, note)),
                          0)) {
@@ -44,8 +45,7 @@ DEVICE void count_near(const Request &request, bool happens) {
         if (!__all_sync(~0U, is_known(reach, note)))
             return;
     }
-    uint8_t *touched = in_global<uint8_t>(entry.marks) + (offset >> entry.piece_shift);
-    unsigned mark = *touched;
+
     add_if(&request.sums()->requests + lane,
            __funnelshift_rc(1 | reach.excess << 16 | reach.fewest << 24, 0, 8 * lane) & 255);
     GvHeat *heat = in_global<GvHeat>(entry.marks);

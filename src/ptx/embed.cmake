@@ -5,10 +5,10 @@ string(REGEX REPLACE "^.*\\.address_size 64\n" "" text "${text}")
 string(REGEX REPLACE "[ \t]*//[^\n]*" "" text "${text}")
 string(REGEX REPLACE "\n\n+" "\n" text "${text}")
 string(REPLACE ".visible " "" text "${text}")
-# Of probe_quick.cu only the body is wanted.
-if(NAME MATCHES "_quickly$")
+# Of these only the body is wanted: see src/device/pasted.cuh.
+if(NAME MATCHES "_pasted$")
   string(REGEX REPLACE "^[^{]*\\.func[^{]*" "" text "${text}")
-  string(REPLACE "\tret;" "\tbra $gvq_missed;" text "${text}")
+  string(REPLACE "\tret;" "\tbra $gvq_returned;" text "${text}")
   if(text MATCHES "call|\\.local")
     message(FATAL_ERROR "${INPUT} cannot be pasted into a function")
   endif()

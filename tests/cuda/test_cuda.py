@@ -177,7 +177,11 @@ def test_twins_are_clean_and_give_a_plain_runs_output(programs, batch):
     require(not done.report["clean"] or "none" not in case.levels, "called clean", done)
 
 
-@pytest.mark.parametrize("batch", batch_twins(CASES + DEBUG, 60), ids=str)
+# In a memory trace a dependent launch does not start early, which CUDA never promises.
+TRACED = [case for case in CASES + DEBUG if case.name != "dependent_launch_still_overlaps"]
+
+
+@pytest.mark.parametrize("batch", batch_twins(TRACED, 60), ids=str)
 def test_twins_give_a_plain_runs_output_in_a_memory_trace(programs, batch):
     case = batch.first
     plain = programs.plain(case.program, batch.names)

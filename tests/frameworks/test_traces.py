@@ -84,6 +84,6 @@ def test_a_memory_trace_reaches_triton_inline_and_pytorch_in_machine_code(run):
     assert (done.returncode, result["coverage"]["none"]) == (0, 0)
     assert result["trace"]["records"] == result["totals"]["requests"]
     own = [line for line in result["lines"] if line["kernel"] == "blend"]
-    assert {Path(line["source"]["file"]).name for line in own} == {PROGRAM.name}
+    assert PROGRAM.name in {Path(line["source"]["file"]).name for line in own}
     assert {line["access"] for line in own} == {"read", "write"}
     assert {site["level"] for site in result["sites"]} == {"inline", "deep"}

@@ -102,7 +102,9 @@ static ProductPlan plan_for(const Routine *routine, const PtxStatement *product,
     }
     if (constant || !uses->in_other_span)
         return PRODUCT_REPEATED;
-    return uses->in_own_block && ptx_does(product, OP_MUL) ? PRODUCT_PINNED : PRODUCT_LEFT;
+    /* Among probes ptxas moves a product over branches that would have stopped it. */
+    bool is_pinned = uses->in_own_block || routine->pass->options->probing;
+    return is_pinned && ptx_does(product, OP_MUL) ? PRODUCT_PINNED : PRODUCT_LEFT;
 }
 
 /* ptxas drops it before it looks for products. A register in the signature is read by callers. */

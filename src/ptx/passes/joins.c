@@ -229,9 +229,12 @@ Operand joins_present(Routine *routine) {
     return routine->present;
 }
 
+/* The hardware also counts other groups that happen to be at the same vote. */
 static void vote(Routine *routine, Operand guard, Operand result, Operand says, Operand lanes) {
-    emit(routine, "%s%s vote.sync.ballot.b32 %s, %s, %s;", guard ? "@" : "", guard ? guard : "",
-         result, says, lanes);
+    Operand all = emit_register(routine, 32),
+            start = guard ? arena_printf(routine->arena, "@%s ", guard) : "";
+    emit(routine, "%svote.sync.ballot.b32 %s, %s, %s;", start, all, says, lanes);
+    emit(routine, "%sand.b32 %s, %s, %s;", start, result, all, lanes);
 }
 
 static bool follows_switch(const PtxBlock *block) {

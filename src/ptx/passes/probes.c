@@ -19,10 +19,10 @@ static const struct {
     const char *quickly;
 } spaces[] = {
     [PTX_GENERIC] = {"__gpuvet_generic", GV_GLOBAL, GV_LOCAL},
-    [PTX_GLOBAL] = {"__gpuvet_global", GV_GLOBAL, GV_GLOBAL, global_quickly},
-    [PTX_SHARED] = {"__gpuvet_shared", GV_SHARED, GV_SHARED, shared_quickly},
+    [PTX_GLOBAL] = {"__gpuvet_global", GV_GLOBAL, GV_GLOBAL, global_pasted},
+    [PTX_SHARED] = {"__gpuvet_shared", GV_SHARED, GV_SHARED, shared_pasted},
     [PTX_LOCAL] = {"__gpuvet_local", GV_LOCAL, GV_LOCAL},
-    [PTX_CONST] = {"__gpuvet_constant", GV_CONSTANT, GV_CONSTANT, constant_quickly},
+    [PTX_CONST] = {"__gpuvet_constant", GV_CONSTANT, GV_CONSTANT, constant_pasted},
 };
 
 /* The first lanes of ldmatrix and stmatrix give the address of a row each. Returns how many. */
@@ -147,30 +147,24 @@ void probes_survey(Routine *routine, PtxStatement *statement) {
     }
 }
 
-/* `arguments` end in a zeroed one. `result` is a register of 64 bits, or NULL. */
-static void call(Routine *routine, const char *name, const Argument *arguments, Operand result) {
+/* `arguments` end in a zeroed one. */
+static void call(Routine *routine, const char *name, const Argument *arguments) {
     const char *list = "";
-    Operand past = routine->is_watched ? emit_new_label(routine) : NULL;
-    if (past)
-        emit(routine, "@!%s bra.uni %s;", routine->is_watched, past);
-    emit(routine, "{%s", result ? " .param .b64 __gv;" : "");
+    Operand past = emit_new_label(routine);
+    emit(routine, "@!%s bra.uni %s; {", routine->is_watched, past);
     for (int i = 0; arguments[i].bits; i++) {
         emit(routine, ".param .b%u __gv%d; st.param.b%u [__gv%d], %s;", arguments[i].bits, i,
              arguments[i].bits, i, arguments[i].value);
         list = arena_printf(routine->arena, "%s%s__gv%d", list, i ? ", " : "", i);
     }
-    emit(routine, "call.uni %s%s, (%s);", result ? "(__gv), " : "", name, list);
-    if (result)
-        emit(routine, "ld.param.b64 %s, [__gv];", result);
-    emit(routine, "}");
-    if (past)
-        emit_label(routine, past);
+    emit(routine, "call.uni %s, (%s); }", name, list);
+    emit_label(routine, past);
 }
 
 /* The host numbers its loose entries in the same way. */
 static void bind_arguments(Routine *routine) {
     int64_t nth = 0;
-    call(routine, "__gpuvet_shape", (Argument[]){{64, routine->watch}, {0}}, NULL);
+    call(routine, "__gpuvet_shape", (Argument[]){{64, routine->watch}, {0}});
     VEC_EACH (each, &routine->function->parameters) {
         if (opencl_pointer_kind(routine->pass, *each) != POINTER_TO_BUFFER)
             continue;
@@ -180,42 +174,37 @@ static void bind_arguments(Routine *routine) {
         Operand pointer =
             emit_value(routine, 64, "ld.param.u64", "[%s]", emit_name(routine, *each));
         call(routine, "__gpuvet_bind",
-             (Argument[]){{64, routine->watch}, {32, number}, {64, pointer}, {0}}, NULL);
+             (Argument[]){{64, routine->watch}, {32, number}, {64, pointer}, {0}});
     }
 }
 
-/* Sets the registers that src/device/probe_quick.cu reads in all of a function. */
-static void prepare_pasting(Routine *routine) {
-    Pass *pass = routine->pass;
-    routine->pastes = !pass->options->probing->sends && routine->probe_count &&
-                      routine->probe_count <= MOST_PASTED_IN_FUNCTION &&
-                      pass->pasted_probes + routine->probe_count <= MOST_PASTED;
-    if (!routine->pastes)
-        return;
-    pass->pasted_probes += routine->probe_count;
-    Operand seat = emit_register(routine, 64);
-    call(routine, "__gpuvet_seat", (Argument[]){{0}}, seat);
-    emit(routine, ".reg .b64 %%gvq_entries; .reg .b32 %%gvq_entry_count, %%gvq_lane, %%gvq_copy;");
-    emit(routine, "mov.b64 {%%gvq_lane, %%gvq_copy}, %s;", seat);
-    emit(routine, "@%s ld.global.u64 %%gvq_entries, [%s+%zu];", routine->is_watched, routine->watch,
-         offsetof(GvWatch, entries));
-    emit(routine, "@%s ld.global.u32 %%gvq_entry_count, [%s+%zu];", routine->is_watched,
-         routine->watch, offsetof(GvWatch, entry_count));
+/* Pastes src/device/probe_start.cu, which also sets the registers of probe_quick.cu. */
+static void find_watch(Routine *routine) {
+    bool is_kernel = routine->function->is_kernel;
+    Operand first = runtime_field(routine, offsetof(GvHidden, stamp));
+    Operand second =
+        runtime_field(routine, is_kernel ? offsetof(GvHidden, link) : offsetof(GvHidden, state));
+    emit(routine, ".reg .b64 %%gvq_first, %%gvq_second, %%gvq_entries;");
+    emit(routine, ".reg .b32 %%gvq_is_kernel, %%gvq_entry_count, %%gvq_lane, %%gvq_copy;");
+    emit(routine,
+         "mov.b32 %%gvq_is_kernel, %d; mov.b64 %%gvq_first, %s; mov.b64 %%gvq_second, %s; {",
+         is_kernel, first, second);
+    text_puts(emit_text(routine), start_pasted);
+    emit(routine, "$gvq_returned: }");
+    routine->sheet = "%gvq_first";
+    routine->watch = "%gvq_second";
+    routine->is_watched = emit_or_if(routine, NULL, "ne", "u64", routine->sheet, "0");
 }
 
 void probes_prologue(Routine *routine) {
+    Pass *pass = routine->pass;
+    routine->pastes = !pass->options->probing->sends &&
+                      routine->probe_count <= MOST_PASTED_IN_FUNCTION &&
+                      pass->pasted_probes + routine->probe_count <= MOST_PASTED;
+    pass->pasted_probes += routine->pastes ? routine->probe_count : 0;
     if (routine->probe_count)
         joins_plan(routine);
-    routine->watch = runtime_field(routine, offsetof(GvHidden, state));
-    routine->sheet = runtime_field(routine, offsetof(GvHidden, stamp));
-    if (routine->function->is_kernel) {
-        Operand link = runtime_field(routine, offsetof(GvHidden, link));
-        call(routine, "__gpuvet_watch", (Argument[]){{64, routine->sheet}, {64, link}, {0}},
-             routine->watch);
-        call(routine, "__gpuvet_sheet", (Argument[]){{64, routine->watch}, {0}}, routine->sheet);
-    }
-    routine->is_watched = emit_or_if(routine, NULL, "ne", "u64", routine->sheet, "0");
-    prepare_pasting(routine);
+    find_watch(routine);
     if (routine->function->is_kernel && routine->pass->module.is_opencl)
         bind_arguments(routine);
 }
@@ -251,7 +240,7 @@ static Operand paste(Routine *routine, const char *body, const Argument *argumen
              arguments[i + 1].bits, names[i], arguments[i + 1].bits, names[i],
              arguments[i + 1].value);
     text_puts(emit_text(routine), body);
-    emit(routine, "$gvq_counted: bra %s; $gvq_missed: }", done);
+    emit(routine, "$gvq_counted: bra %s; $gvq_returned: }", done);
     emit_label(routine, slow);
     return done;
 }
@@ -288,7 +277,7 @@ static void emit_probe(Routine *routine, const Probe *probe) {
                             {32, joins_present(routine)},
                             {0}};
     Operand done = paste(routine, spaces[access->space].quickly, arguments);
-    call(routine, spaces[access->space].routine, arguments, NULL);
+    call(routine, spaces[access->space].routine, arguments);
     if (done)
         emit_label(routine, done);
 }

@@ -293,7 +293,7 @@ void opencl_prologue(Routine *routine);
 
 /* probes.c: a memory trace's code. Functions are surveyed before kernels. */
 extern const char totals_runtime[], full_runtime[];
-extern const char global_quickly[], shared_quickly[], constant_quickly[];
+extern const char start_pasted[], global_pasted[], shared_pasted[], constant_pasted[];
 void probes_survey(Routine *routine, PtxStatement *statement);
 void probes_prologue(Routine *routine);
 void probes_before(Routine *routine, const PtxStatement *statement);
