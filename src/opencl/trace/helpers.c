@@ -2,6 +2,8 @@
  */
 #include "opencl/trace/tracing.h"
 
+#include <stdio.h>
+
 static const char device_code[] = {
 #include "digest.inc"
     0};
@@ -47,7 +49,9 @@ static cl_kernel build(const Helper *helper) {
         ocl.clCreateProgramWithSource(helper->context->object.handle, 1, &source, NULL, NULL);
     if (!program)
         return NULL;
-    cl_kernel kernel = ocl_program_build_own(program, helper->device, "-w")
+    char options[32];
+    snprintf(options, sizeof options, "-w -DTHREADS=%zu", helper->group);
+    cl_kernel kernel = ocl_program_build_own(program, helper->device, options)
                            ? NULL
                            : ocl.clCreateKernel(program, "gpuvet_digest", NULL);
     ocl.clReleaseProgram(program);
@@ -59,6 +63,10 @@ bool ocl_helper_can_digest(Helper *helper) {
     if (helper->has_tried)
         return helper->digest && helper->parts;
     helper->has_tried = true;
+    /* A CPU runs a group's work-items one after the other, and is quickest on adjoining words. */
+    helper->group = context->on_host ? 1 : DIGEST_GROUP;
+    while (helper->group > context->largest_group)
+        helper->group /= 2;
     cl_device_fp_config doubles = 0;
     ocl.clGetDeviceInfo(helper->device, CL_DEVICE_DOUBLE_FP_CONFIG, sizeof doubles, &doubles, NULL);
     helper->digest = doubles ? build(helper) : NULL;
@@ -70,10 +78,7 @@ bool ocl_helper_can_digest(Helper *helper) {
         model_note(NOTE_INFO, 1, "the device %s, so the host makes the digests",
                    doubles ? "cannot build the digest's kernel" : "has no double precision");
     context->hidden += (helper->digest != NULL) + (helper->parts != NULL);
-    /* A CPU runs a group's work-items one after the other, and is quickest on adjoining words. */
-    helper->group = context->on_host ? 1 : DIGEST_GROUP;
-    while (helper->group > context->largest_group)
-        helper->group /= 2;
+
     return helper->digest && helper->parts;
 }
 

@@ -200,7 +200,8 @@ static int inner_first(const void *a, const void *b) {
 
 void joins_plan(Routine *routine) {
     routine->present = emit_register(routine, 32);
-    emit(routine, "activemask.b32 %s;", routine->present);
+    routine->may_be_apart = true;
+    joins_present(routine);
     PtxBlock **order = routine->function->order.items;
     size_t count = routine->function->order.count, found = 0;
     Region *regions = arena_new(routine->arena, Region, count);
@@ -222,11 +223,16 @@ void joins_plan(Routine *routine) {
     }
 }
 
+/* Adding a lane's own bit changes nothing, but ptxas then allows for masks that differ between
+ * lanes. They do when two groups run into each other, and its quick test of a mask would pass
+ * wrongly. */
 Operand joins_present(Routine *routine) {
+    Operand present = routine->present;
     if (routine->may_be_apart)
-        emit(routine, "activemask.b32 %s;", routine->present);
+        emit(routine, "activemask.b32 %s; or.b32 %s, %s, %s;", present, present, present,
+             emit_value(routine, 32, "mov.u32", "%%lanemask_eq"));
     routine->may_be_apart = false;
-    return routine->present;
+    return present;
 }
 
 /* The hardware also counts other groups that happen to be at the same vote. */
