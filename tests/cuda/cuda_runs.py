@@ -82,7 +82,11 @@ def run(command: Sequence[object], limit: float = TIME_LIMIT) -> Run:
 
 
 def check(
-    build: Path, command: Sequence[object], *options: object, limit: float = TIME_LIMIT, verb: str = "check"
+    build: Path,
+    command: Sequence[object],
+    *options: object,
+    limit: float = TIME_LIMIT,
+    verb: str = "check",
 ) -> Run:
     """Runs a command under gpuvet."""
     with tempfile.TemporaryDirectory() as folder:

@@ -50,7 +50,9 @@ def test_a_slow_disk_loses_nothing(tracer):
 )
 def test_a_trace_that_ends_early_says_what_it_lacks(tracer, options, fault, words):
     step, records = flood(tracer)
-    run = tracer(f"{step} {step}", f"--full {options}", FAILED if fault else 0, bad_disk(tracer, fault))
+    run = tracer(
+        f"{step} {step}", f"--full {options}", FAILED if fault else 0, bad_disk(tracer, fault)
+    )
     trace = run.json["trace"]
     assert not run.is_whole
     assert words in run.notes

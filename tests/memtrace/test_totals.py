@@ -33,7 +33,9 @@ def test_lines_are_ranked_by_waste_and_their_patterns_named(lined):
         "stride 4096 bytes: 32 sectors a request where 4 would do",
     )
     assert ranked[2][2] == "stride 32 bytes: 6 bank conflicts a request"
-    assert "in a row, but not aligned to 32 bytes: 5 sectors a request where 4 would do" in run.stderr
+    assert (
+        "in a row, but not aligned to 32 bytes: 5 sectors a request where 4 would do" in run.stderr
+    )
     assert json.loads(run.report("json"))["sites"] == run.json["sites"]
     assert ranked[1][2] in run.report("text")
 
@@ -78,8 +80,16 @@ COUNTERS = {
     ("global", "read", "sectors"): "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum",
     ("global", "write", "sectors"): "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum",
     ("local", "write", "sectors"): "l1tex__t_sectors_pipe_lsu_mem_local_op_st.sum",
-    ("shared", "read", "bank_conflicts"): "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_ld.sum",
-    ("shared", "write", "bank_conflicts"): "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_st.sum",
+    (
+        "shared",
+        "read",
+        "bank_conflicts",
+    ): "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_ld.sum",
+    (
+        "shared",
+        "write",
+        "bank_conflicts",
+    ): "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_st.sum",
 }
 COUNTED = [
     "strided:8,1,1:64,1,1:1024",

@@ -69,7 +69,7 @@ def memtrace_problems(gpuvet, program, wanted):
             yield f"results differ under memtrace {options}: {done.stderr[-500:]}"
         totals = json.loads(path.read_text())["totals"]
         counts.append((totals["accesses"], totals["bytes"]))
-        
+
     if counts[0] != counts[1]:
         yield f"the counts of accesses and bytes differ: {counts}"
 

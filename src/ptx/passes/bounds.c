@@ -6,7 +6,7 @@ enum {
     OLDEST_VERSION = 62, /* that has all the instructions of the device's routines */
     PROBING_VERSION = 64,
     PROBING_TARGET = 70,
-    PROBING_REGISTERS = 64, /* the most with which a block of any size fits */
+
     FUNCTION_SLOTS = 8,
     PARAMETER_BYTES = 4096,
     LARGE_PARAMETER_BYTES = 32764, /* from PTX 8.1 and sm_70 */
@@ -96,6 +96,15 @@ static unsigned register_cap(unsigned used) {
     return MIN(PER_LANE / MAX(warps, 1) / UNIT * UNIT, MOST);
 }
 
+/* Probes mostly wait for memory, so it pays to spill a little and keep more warps. */
+static unsigned probing_cap(const Pass *pass, unsigned used) {
+    enum { UNIT = 8, FOR_TOTALS = 16, FEWEST = 40, FOR_ANY_BLOCK = 64 };
+    if (!pass->may_add_registers)
+        return 0;
+    unsigned wanted = MAX((unsigned)round_up(used + FOR_TOTALS, UNIT), FEWEST);
+    return pass->options->probing->sends ? FOR_ANY_BLOCK : MIN(wanted, FOR_ANY_BLOCK);
+}
+
 static void write_directives(const Pass *pass, const PtxFunction *function, Text *out) {
     unsigned used = function->has_body ? routine_of(function->symbol)->old_registers : 0;
     for (const PtxToken *token = function->directives; token < function->body; token++) {
@@ -105,7 +114,7 @@ static void write_directives(const Pass *pass, const PtxFunction *function, Text
             text_printf(out, "%.*s ", SPAN_ARGS(ptx_text(token)));
     }
     if (used)
-        text_printf(out, ".maxnreg %u", MAX(register_cap(used), pass->fewest_registers));
+        text_printf(out, ".maxnreg %u", MAX(register_cap(used), probing_cap(pass, used)));
     text_puts(out, "\n");
 }
 
@@ -191,8 +200,8 @@ static void plan_checks(Pass *pass) {
  * its code gives itself away by the driver's %envreg. */
 static void plan_probes(Pass *pass) {
     Span source = pass->module.source;
-    if (pass->module.is_opencl || !memmem(source.data, source.size, "%envreg", strlen("%envreg")))
-        pass->fewest_registers = PROBING_REGISTERS;
+    pass->may_add_registers =
+        pass->module.is_opencl || !memmem(source.data, source.size, "%envreg", strlen("%envreg"));
     VEC_EACH (function, &pass->module.functions)
         if (!(*function)->is_kernel)
             survey((*function)->pass);

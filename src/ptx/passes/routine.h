@@ -96,7 +96,7 @@ typedef struct {
     bool uses_heap, frees;
     uint32_t kernel_count;
     unsigned pasted_probes;
-    unsigned fewest_registers; /* that a kernel is held to */
+    bool may_add_registers;
     VEC(GvCheck) requests;
     Text items;                 /* all that follows the head of the module */
     Text lines[DEEPEST_DETOUR]; /* the routine's body, and the detours that are being written */
