@@ -2,11 +2,14 @@
 # Runs every linter, and fails if any has something to say. clang-tidy needs a finished build, for
 # its compile commands and generated headers.
 #
+# LINT_NODES is the static analyser's budget of steps for each function, which decides the time.
+#
 # usage: scripts/lint.sh BUILD
 . "$(dirname "$0")/common.sh"
 
 build=$1
 failed=()
+budget=(--extra-arg={-Xclang,-analyzer-config,-Xclang,"max-nodes=${LINT_NODES:-225000}"})
 
 sources() {
     find bench examples include scripts src tests -type f -regextype egrep -regex ".*\.($1)" | sort
@@ -21,7 +24,7 @@ tidy() {
         else
             echo "lint: clang-tidy skips $file, which this build does not compile" >&2
         fi
-    done | xargs -P "$(nproc)" -n 1 clang-tidy -p "$build" --quiet 2>&1 |
+    done | xargs -P "$(nproc)" -n 1 clang-tidy -p "$build" --quiet "${budget[@]}" 2>&1 |
         sed -E '/^[0-9]+ warnings? generated\.$/d'
 }
 

@@ -176,6 +176,11 @@ def test_lanes_that_wait_for_each_other_go_on(cuda):
     assert totals_of(run) == run.recomputed()
 
 
+def test_a_grid_that_must_fit_on_the_gpu_at_once_still_does(rewritten):
+    step = "gathering:0,1,1:256,1,1:0"
+    assert rewritten(step, "--full").printed["sum"] == rewritten.plain_sum(step)
+
+
 def test_a_size_of_group_that_the_driver_chose_is_found_out(opencl):
     run = opencl("strided:144,1,1:0,0,0:1", "--full")
     (launch,) = run.trace["launch"]

@@ -97,9 +97,9 @@ static unsigned register_cap(unsigned used) {
 }
 
 /* Probes mostly wait for memory, so it pays to spill a little and keep more warps. */
-static unsigned probing_cap(const Pass *pass, unsigned used) {
+static unsigned probing_cap(const Pass *pass, const PtxFunction *kernel, unsigned used) {
     enum { UNIT = 8, FOR_TOTALS = 16, FEWEST = 40, FOR_ANY_BLOCK = 64 };
-    if (!pass->may_add_registers)
+    if (!pass->may_add_registers || joins_may_spin(kernel))
         return 0;
     unsigned wanted = MAX((unsigned)round_up(used + FOR_TOTALS, UNIT), FEWEST);
     return pass->options->probing->sends ? FOR_ANY_BLOCK : MIN(wanted, FOR_ANY_BLOCK);
@@ -114,7 +114,7 @@ static void write_directives(const Pass *pass, const PtxFunction *function, Text
             text_printf(out, "%.*s ", SPAN_ARGS(ptx_text(token)));
     }
     if (used)
-        text_printf(out, ".maxnreg %u", MAX(register_cap(used), probing_cap(pass, used)));
+        text_printf(out, ".maxnreg %u", MAX(register_cap(used), probing_cap(pass, function, used)));
     text_puts(out, "\n");
 }
 
@@ -197,14 +197,17 @@ static void plan_checks(Pass *pass) {
 }
 
 /* Probes need more registers than checks. A grid that must fit all at once cannot spare them, and
- * its code gives itself away by the driver's %envreg. */
+ * its code gives itself away by the driver's %envreg, or by a loop that polls. */
 static void plan_probes(Pass *pass) {
     Span source = pass->module.source;
     pass->may_add_registers =
         pass->module.is_opencl || !memmem(source.data, source.size, "%envreg", strlen("%envreg"));
-    VEC_EACH (function, &pass->module.functions)
-        if (!(*function)->is_kernel)
-            survey((*function)->pass);
+    VEC_EACH (function, &pass->module.functions) {
+        if ((*function)->is_kernel)
+            continue;
+        survey((*function)->pass);
+        pass->may_add_registers &= !joins_may_spin(*function);
+    }
     pass->manifest->facts.function_probes = (uint32_t)pass->manifest->probes.count;
     VEC_EACH (function, &pass->module.functions)
         if ((*function)->is_kernel)

@@ -47,6 +47,17 @@ static bool polls(const PtxStatement *statement) {
            ptx_is(statement->name, "suld");
 }
 
+bool joins_may_spin(const PtxFunction *function) {
+    bool has_polls = false, loops = !function->is_kernel;
+    VEC_EACH (block, &function->order) {
+        for (const PtxStatement *each = (*block)->first; each < (*block)->end; each++)
+            has_polls |= each->kind == STATEMENT_INSTRUCTION && polls(each);
+        VEC_EACH (next, &(*block)->successors)
+            loops |= (*next)->rank <= (*block)->rank;
+    }
+    return has_polls && loops;
+}
+
 bool joins_may_wait(const PtxStatement *statement) {
     return !(statement->opcode->flags & OPCODE_PLAIN);
 }

@@ -129,16 +129,18 @@ struct Routine {
     const Routine *visitor;
     size_t finished_callees;
 
+    uint32_t first_probe, probe_count, instructions;
+    bool pastes;
+    bool may_be_apart; /* so `present` must be set anew */
+
     uint32_t registers[WIDTH_COUNT], labels;
     VEC(const PtxSymbol *) unusual; /* the models of our registers that have none of those widths */
     uint32_t epoch; /* counts the places across which ptxas does not fuse a product */
     Operand stamp, stale, salt;
-    uint32_t first_probe, probe_count, instructions;
+
     Operand watch, sheet, is_watched;
     struct Junction *junctions;
-    bool pastes;
     Operand present;
-    bool may_be_apart;         /* so `present` must be set anew */
     VEC(const Probe *) models; /* of the block that is being surveyed */
     size_t frame_size;
     VEC(Shadow *) pending;
@@ -305,6 +307,8 @@ void joins_plan(Routine *routine);
 Operand joins_present(Routine *routine);
 /* Whether an instruction may hold up some lanes until others have gone on. */
 bool joins_may_wait(const PtxStatement *statement);
+/* Whether it may wait in a loop for another block; a function, in its caller's. */
+bool joins_may_spin(const PtxFunction *function);
 void joins_enter(Routine *routine, const PtxBlock *block);
 /* Before a block's tail; and before each jump in it, and with NULL after them. */
 void joins_branch(Routine *routine, const PtxBlock *block);

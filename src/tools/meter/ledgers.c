@@ -3,7 +3,7 @@
 #include "tools/meter/state.h"
 
 enum {
-    PIECE_BITS = 18, /* so a buffer's marks take at most 256 KiB */
+    MOST_PIECES = 1 << 18,
     MOST_COPIES = 256,
     ROOMY_BYTES =
         32 << 20, /* each time that ledgers take this much more, new ones get half the copies */
@@ -27,19 +27,26 @@ static size_t piece_count(const GvEntry *entry) {
     return ((entry->size - 1) >> entry->piece_shift) + 1;
 }
 
+/* Of the smallest power of two that cuts a buffer into so many parts, none below a sector. */
+static uint32_t shift_for(uint64_t size, uint64_t parts) {
+    uint32_t shift = 0;
+    while (1ULL << shift < GV_SECTOR || (size - 1) >> shift >= parts)
+        shift++;
+    return shift;
+}
+
 static Ledger *ledger_for(Meter *meter, const Buffer *buffer) {
     Ledger *ledger = map_get(&meter->ledgers, buffer->id);
     if (ledger || !(ledger = calloc(1, sizeof *ledger)))
         return ledger;
-    int bits = buffer->size > 1 ? 64 - __builtin_clzll(buffer->size - 1) : 0;
-    int least = __builtin_ctz(GV_SECTOR);
+
     GvEntry *entry = &ledger->entry;
     *entry = (GvEntry){buffer->base,
                        .near_size = buffer->size <= INT32_MAX ? (uint32_t)buffer->size : 0,
                        .size = buffer->size,
                        .id = ++ledger_count,
-                       .bin_shift = (uint32_t)MAX(bits - __builtin_ctz(GV_BINS), least),
-                       .piece_shift = (uint32_t)MAX(bits - PIECE_BITS, least),
+                       .bin_shift = shift_for(buffer->size, GV_BINS),
+                       .piece_shift = shift_for(buffer->size, MOST_PIECES),
                        .copy_mask = meter->lanes ? 0
                                                  : (MOST_COPIES - 1) >>
                                                        MIN(meter->ledger_bytes / ROOMY_BYTES,

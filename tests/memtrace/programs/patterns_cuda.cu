@@ -1,5 +1,6 @@
 // The launches of patterns.c through CUDA, with some kernels that only it has. A name that starts
-// with "graph_" is launched twice in a graph, and one with "streams_" in four streams at once.
+// with "graph_" is launched twice in a graph, and one with "streams_" in four streams at once. A
+// grid of 0 is as large as fits on the GPU at once.
 #include "patterns.h"
 
 #include <cstdio>
@@ -70,6 +71,16 @@ __global__ void locked(int *out, const int *in, int n) {
     __threadfence();
     atomicExch(&out[64], 0);
 }
+
+/* Each block waits for all others. */
+__global__ void gathering(int *out, const int *in, int n) {
+    if (THREAD == 0) {
+        atomicAdd(&out[256], 1);
+        while (*(volatile int *)&out[256] < GROUPS(0))
+            __nanosleep(100000);
+    }
+    __syncthreads();
+}
 }
 
 #define NAMED(name)                                                                                \
@@ -77,12 +88,12 @@ __global__ void locked(int *out, const int *in, int n) {
 static const struct {
     const char *name;
     const void *function;
-} kernels[] = {NAMED(where),     NAMED(strided), NAMED(shifted),     NAMED(gathered),
-               NAMED(divergent), NAMED(looped),  NAMED(predicated),  NAMED(vectors),
-               NAMED(banked),    NAMED(counted), NAMED(wide_banked), NAMED(either),
-               NAMED(flood),     NAMED(guarded), NAMED(generic),     NAMED(weighed),
-               NAMED(spilled),   NAMED(tiled),   NAMED(locked),      NAMED(broken),
-               NAMED(neighbours)};
+} kernels[] = {NAMED(where),     NAMED(strided),   NAMED(shifted),     NAMED(gathered),
+               NAMED(divergent), NAMED(looped),    NAMED(predicated),  NAMED(vectors),
+               NAMED(banked),    NAMED(counted),   NAMED(wide_banked), NAMED(either),
+               NAMED(flood),     NAMED(guarded),   NAMED(generic),     NAMED(weighed),
+               NAMED(spilled),   NAMED(tiled),     NAMED(locked),      NAMED(gathering),
+               NAMED(broken),    NAMED(neighbours)};
 
 static int *out, *in;
 static cudaStream_t streams[4];
@@ -116,9 +127,13 @@ void device_run(const char *name, const size_t grid[3], const size_t block[3], i
     name = is_graph || is_spread ? strchr(name, '_') + 1 : name;
     if (is_graph)
         must(cudaStreamBeginCapture(*streams, cudaStreamCaptureModeGlobal));
+    int processors, threads;
+    must(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, 0));
+    must(cudaDeviceGetAttribute(&threads, cudaDevAttrMaxThreadsPerMultiProcessor, 0));
+    size_t blocks = *grid ? *grid : threads / *block * processors;
     for (const auto &kernel : kernels)
         for (int i = 0; !strcmp(kernel.name, name) && i < (is_spread ? 4 : 1); i++)
-            if (cudaLaunchKernel(kernel.function, dim3(grid[0], grid[1], grid[2]),
+            if (cudaLaunchKernel(kernel.function, dim3(blocks, grid[1], grid[2]),
                                  dim3(block[0], block[1], block[2]), arguments, 0, streams[i]))
                 fprintf(stderr, "the launch failed\n");
     if (is_graph)
