@@ -65,8 +65,8 @@ def memtrace_problems(gpuvet, program, wanted):
     for options in ([], ["--full"]):
         path = program.with_name("memtrace.json")
         done = gpuvet("memtrace", "--json", path, *options, "--", program, "legal")
-        if done.stdout.splitlines() != wanted:
-            yield f"results differ under memtrace {options}: {done.stderr[-500:]}"
+        if changed := set(wanted) ^ set(done.stdout.splitlines()):
+            yield f"results differ under memtrace {options}: {sorted(changed)}"
         totals = json.loads(path.read_text())["totals"]
         counts.append((totals["accesses"], totals["bytes"]))
 

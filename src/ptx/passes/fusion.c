@@ -102,9 +102,7 @@ static ProductPlan plan_for(const Routine *routine, const PtxStatement *product,
     }
     if (constant || !uses->in_other_span)
         return PRODUCT_REPEATED;
-    /* Among probes ptxas moves a product over branches that would have stopped it. */
-    bool is_pinned = uses->in_own_block || routine->pass->options->probing;
-    return is_pinned && ptx_does(product, OP_MUL) ? PRODUCT_PINNED : PRODUCT_LEFT;
+    return uses->in_own_block && ptx_does(product, OP_MUL) ? PRODUCT_PINNED : PRODUCT_LEFT;
 }
 
 /* ptxas drops it before it looks for products. A register in the signature is read by callers. */
@@ -226,6 +224,16 @@ static void decide_all(const Routine *routine, const Uses *uses) {
     }
 }
 
+/* To spare registers among probes, ptxas computes a product again beside one of its uses, and then
+ * fuses that copy. */
+static void pin_the_rest(Routine *routine) {
+    VEC_EACH (statement, &routine->function->statements) {
+        Note *note = note_of(routine, statement);
+        if (ptx_does(statement, OP_MUL) && is_unrounded(statement) && note->product == PRODUCT_LEFT)
+            note->product = PRODUCT_PINNED;
+    }
+}
+
 void fusion_plan(Routine *routine) {
     const PtxFunction *function = routine->function;
     if (routine->pass->module.debug)
@@ -239,6 +247,8 @@ void fusion_plan(Routine *routine) {
                 plan_statement(routine, statement, spans, uses);
     }
     decide_all(routine, uses);
+    if (routine->pass->options->probing)
+        pin_the_rest(routine);
 }
 
 static void rename_operand(const PtxStatement *statement, unsigned nth, Operand name,
