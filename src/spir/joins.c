@@ -56,8 +56,7 @@ static void fill_ways_to_barriers(const Unit *unit, Value function, Value cell) 
     EACH_BLOCK (block, function) {
         PUSH(&places, (Place){block, barriers, false});
         EACH_INSTRUCTION (instruction, block)
-            if (value_callee(instruction) &&
-                strstr(value_name(value_callee(instruction)), "barrier"))
+            if (value_is_barrier(instruction))
                 mark_before(unit, LLVMGetNextInstruction(instruction), cell, ++barriers);
         LLVMBasicBlockRef join = join_after(block);
         size_t head = places.count;

@@ -64,6 +64,10 @@ APART void gpuvet_step(ulong post, GvParcel *parcel, uint step, ulong address) {
     parcel->addresses[parcel->count++] = address;
 }
 
+INLINE bool gpuvet_is_overfull(volatile GvParcel *parcel) {
+    return parcel->count > GV_PARCEL_STEPS;
+}
+
 APART void gpuvet_leave(ulong post, GvParcel *parcel) {
     parcel->count |= GV_PARCEL_LAST;
     if (parcel->launch)

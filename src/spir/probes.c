@@ -115,6 +115,41 @@ static void probe_block(Kernel *kernel, LLVMBasicBlockRef block) {
     }
 }
 
+static bool has_barrier(LLVMBasicBlockRef block) {
+    EACH_INSTRUCTION (instruction, block)
+        if (value_is_barrier(instruction))
+            return true;
+    return false;
+}
+
+static bool leaves_loop(Value branch, const Ordered *head, const Ordered *end) {
+    unsigned inside = 0;
+    for (const Ordered *each = head; each < end; each++)
+        inside += (each->block == LLVMGetSuccessor(branch, 0)) +
+                  (each->block == LLVMGetSuccessor(branch, 1));
+    return inside < 2;
+}
+
+/* PoCL adds barriers to an innermost loop that all work-items leave together, and may then
+ * miscompile what follows. A probe keeps loops that would have gone, so the ways out get a term
+ * that is always false, but differs between work-items for all that PoCL knows. */
+static void hide_trip_count(const Kernel *kernel, const Ordered *head, const Ordered *end) {
+    const Unit *unit = kernel->routine.unit;
+    for (const Ordered *each = head; each < end; each++)
+        if ((each > head && each->loop_end) || has_barrier(each->block))
+            return;
+    for (const Ordered *each = head; each < end; each++) {
+        Value branch = LLVMGetBasicBlockTerminator(each->block);
+        if (!LLVMIsABranchInst(branch) || !LLVMIsConditional(branch) ||
+            !leaves_loop(branch, head, end))
+            continue;
+        LLVMPositionBuilderBefore(unit->builder, branch);
+        Value never = value_call(unit, module_runtime(unit, "gpuvet_is_overfull"),
+                                 (Value[]){kernel->parcel}, 1);
+        LLVMSetCondition(branch, LLVMBuildXor(unit->builder, LLVMGetCondition(branch), never, ""));
+    }
+}
+
 /* `places` has the number of probes before each block, and after the last. */
 static void mark_loops(const Kernel *kernel, const Order *order, const uint32_t *places) {
     const Unit *unit = kernel->routine.unit;
@@ -128,6 +163,8 @@ static void mark_loops(const Kernel *kernel, const Order *order, const uint32_t 
         LLVMPositionBuilderBefore(unit->builder, first);
         note_step(kernel, GV_STEP_LOOP(places[head->loop_end], MIN(head->depth, DEEPEST_LOOP)),
                   value_number(unit, 0));
+        if (unit->pocl)
+            hide_trip_count(kernel, head, order->items + head->loop_end);
     }
 }
 

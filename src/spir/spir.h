@@ -90,6 +90,7 @@ unsigned value_origin_space(Value pointer);
 uint64_t value_type_size(const Unit *unit, LLVMTypeRef type);
 /* The function that an instruction calls, or NULL. */
 Value value_callee(Value instruction);
+bool value_is_barrier(Value instruction);
 /* A built-in's name without its mangling. */
 Span value_plain_name(Value function);
 Value value_call(const Unit *unit, Value function, Value *arguments, unsigned count);

@@ -97,3 +97,7 @@ Span value_source_name(Value variable) {
         name = dot == name ? "" : starts_with(name, "__const.") ? strrchr(name, '.') + 1 : dot + 1;
     return (Span){name, strcspn(name, ".")};
 }
+
+bool value_is_barrier(Value instruction) {
+    return value_callee(instruction) && strstr(value_name(value_callee(instruction)), "barrier");
+}

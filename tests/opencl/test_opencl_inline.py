@@ -202,6 +202,16 @@ def test_a_random_kernel_computes_and_reports_what_it_should(checked, cases, pla
             assert found == lines, result.stderr
 
 
+# PoCL before 7 miscompiles the first if it adds barriers to a loop.
+@pytest.mark.parametrize("seed", [207, 34])
+def test_a_random_kernel_computes_what_it_should_in_a_memory_trace(gpuvet, cases, platform, seed):
+    kernel = Kernel(seed)
+    env = {"TEST_SOURCE": kernel.source}
+    done = gpuvet("memtrace", "--", cases, "given_source", "correct", env=env)
+    assert "1 traced inline" in done.stderr
+    assert done.stdout == kernel.expect(False)[0]
+
+
 def test_a_header_on_disk_is_read_each_time(given, tmp_path):
     header = tmp_path / "fetch.h"
     source = reader("out[id] = fetch(in, id + shift);", '#include "fetch.h"')
