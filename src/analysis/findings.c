@@ -12,11 +12,6 @@ typedef struct {
     uint64_t count;
 } Report;
 
-static const char *string_at(const Process *process, uint32_t id) {
-    const char *string = map_get(&process->strings, id);
-    return string && *string ? string : NULL;
-}
-
 /* A function's own array is mangled as "kernel(float*)::tile"; the finding names the kernel. */
 const char *findings_variable_name(Analysis *analysis, const char *symbol) {
     DemangleStyle style = starts_with(symbol, "_ZZ") ? DEMANGLE_BARE : DEMANGLE_FULL;
@@ -116,10 +111,10 @@ static Finding *merge(Process *process, const Record *record) {
         .first = *report,
         .pid = process->pid,
         .kernel = kernel ? kernel->name : NULL,
-        .call = string_at(process, report->call),
-        .detail = string_at(process, report->detail),
-        .buffer_name = string_at(process, report->buffer_name),
-        .file = report->line ? string_at(process, report->file) : NULL,
+        .call = store_string_at(process, report->call),
+        .detail = store_string_at(process, report->detail),
+        .buffer_name = store_string_at(process, report->buffer_name),
+        .file = report->line ? store_string_at(process, report->file) : NULL,
         .stack = stacks_get(process, report->stack),
     };
     draft.line = draft.file ? report->line : 0;

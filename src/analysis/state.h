@@ -99,6 +99,8 @@ const char *store_printf(Analysis *analysis, const char *format, ...) PRINTF_LIK
 void *store_entry(Analysis *analysis, Map *map, uint64_t key, size_t size);
 /* Puts a copy of `value` in a map that owns its values, in place of any earlier one. */
 void store_copy(Analysis *analysis, Map *map, uint64_t id, const void *value, size_t size);
+/* NULL for an id that the stream never defined, and for an empty string. */
+const char *store_string_at(const Process *process, uint32_t id);
 /* Adds the rank of a process that has peers. */
 void store_rank(const Process *process, Ranks *ranks);
 void store_note(Analysis *analysis, NoteKind kind, uint64_t count, const char *text);

@@ -78,3 +78,8 @@ void store_rank(const Process *process, Ranks *ranks) {
     memmove(ranks->items + at + 1, ranks->items + at, (ranks->count++ - at) * sizeof rank);
     ranks->items[at] = rank;
 }
+
+const char *store_string_at(const Process *process, uint32_t id) {
+    const char *string = map_get(&process->strings, id);
+    return string && *string ? string : NULL;
+}

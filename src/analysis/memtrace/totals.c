@@ -13,16 +13,12 @@ Memtrace *memtrace_of(Process *process) {
     return process->memtrace;
 }
 
-static const char *string_at(const Process *process, uint32_t id) {
-    return id ? map_get(&process->strings, id) : NULL;
-}
-
 /* What the program calls a variable, or one of a kernel's parameters. `place` may be NULL. */
 static const char *name_of(Process *process, const RecordSite *given, const Site *place) {
     Analysis *analysis = process->analysis;
     const KernelInfo *kernel = map_get(&process->kernels, given->kernel);
-    if (string_at(process, given->name))
-        return findings_variable_name(analysis, string_at(process, given->name));
+    if (store_string_at(process, given->name))
+        return findings_variable_name(analysis, store_string_at(process, given->name));
     if (!given->argument || !kernel)
         return NULL;
     uint64_t key = (uint64_t)given->kernel << 32 | given->argument;
@@ -52,13 +48,13 @@ static const char *source_of(Analysis *analysis, const Site *site, const char *r
 static Site *merge_site(Process *process, const RecordSite *record) {
     Analysis *analysis = process->analysis;
     const KernelInfo *kernel = map_get(&process->kernels, record->kernel);
-    const char *function = string_at(process, record->function);
+    const char *function = store_string_at(process, record->function);
     Site draft = {analysis->result.totals.sites.count,
                   *record,
                   kernel ? kernel->name : UNNAMED_KERNEL,
                   function ? store_adopt(analysis, demangle(function, DEMANGLE_FULL)) : NULL,
-                  string_at(process, record->text),
-                  .file = record->line ? string_at(process, record->file) : NULL};
+                  store_string_at(process, record->text),
+                  .file = record->line ? store_string_at(process, record->file) : NULL};
     const uint64_t same[] = {(uintptr_t)draft.kernel,
                              (uintptr_t)draft.function,
                              (uintptr_t)draft.text,
@@ -74,7 +70,7 @@ static Site *merge_site(Process *process, const RecordSite *record) {
         return site;
     *site = draft;
     site->name = name_of(process, record, site);
-    site->source = source_of(analysis, site, string_at(process, record->source));
+    site->source = source_of(analysis, site, store_string_at(process, record->source));
     store_check(analysis, vec_push(&analysis->result.totals.sites, site));
     return site;
 }
