@@ -14,6 +14,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE GPUVET_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla)
+# Each of these saves a hooked call a page; see src/base/hot.h.
+add_compile_options(-fno-plt -ftls-model=initial-exec)
 if(GPUVET_WERROR)
   add_compile_options(-Werror)
 endif()

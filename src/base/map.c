@@ -30,7 +30,7 @@ static bool grow(Map *map) {
     return true;
 }
 
-void *map_get(const Map *map, uint64_t key) {
+HOT void *map_get(const Map *map, uint64_t key) {
     return map->count ? probe(map, key)->value : NULL;
 }
 

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-Settings settings;
+HOT_DATA Settings settings;
 
 typedef struct {
     const char *name;

@@ -2,6 +2,8 @@
 #ifndef GPUVET_BASE_UTIL_H
 #define GPUVET_BASE_UTIL_H
 
+#include "base/hot.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>

@@ -29,7 +29,7 @@ static Span given_for(const ManifestParameter *parameter, size_t nth, void **lis
     return (Span){packed.data + offset, MIN(parameter->size, packed.size - offset)};
 }
 
-static bool is_given(const CudaKernel *kernel, void **list, void **extra, Span *packed) {
+static HOT bool is_given(const CudaKernel *kernel, void **list, void **extra, Span *packed) {
     *packed = (Span){0};
     return !kernel->parameter_count || (!list != !extra && (list || unpack(extra, packed)));
 }
@@ -47,20 +47,25 @@ static bool gather(const CudaKernel *kernel, void **list, void **extra, void **o
     return true;
 }
 
-void arguments_pack(const CudaKernel *kernel, void **list, void **extra, uint8_t *out) {
+HOT void arguments_pack(const CudaKernel *kernel, void **list, void **extra, uint8_t *out) {
     Span packed;
     bool are_given = is_given(kernel, list, extra, &packed);
     for (size_t i = 0; i < kernel->traced->count; i++) {
         Span given = are_given ? given_for(&kernel->parameters[i], i, list, packed) : (Span){0};
         size_t room = round_up(kernel->parameters[i].size, sizeof(uint64_t));
-        if (given.size + sizeof(uint64_t) <= room)
-            memset(out, 0, room);
-        else if (room)
-            memset(out + room - sizeof(uint64_t), 0, sizeof(uint64_t));
-        if (given.size == sizeof(uint64_t)) /* the usual case, without a call */
-            memcpy(out, given.data, sizeof(uint64_t));
-        else if (given.size)
-            memcpy(out, given.data, given.size);
+        uint64_t word = 0;
+        if (room == sizeof word &&
+            given.size == sizeof word) { /* the usual cases, without a call */
+            memcpy(out, given.data, sizeof word);
+        } else if (room == sizeof word && given.size == sizeof(uint32_t)) {
+            memcpy(&word, given.data, sizeof(uint32_t));
+            memcpy(out, &word, sizeof word);
+        } else {
+            if (given.size)
+                memcpy(out, given.data, given.size);
+            if (given.size < room)
+                memset(out + given.size, 0, room - given.size);
+        }
         out += room;
     }
 }
@@ -190,8 +195,8 @@ void arguments_free(Arguments *arguments) {
 }
 
 /* An entry is valid while its index stays the same. */
-void arguments_remember(const Launch *launch, const CudaKernel *kernel, const HeldPointers *held,
-                        bool is_left_out) {
+HOT void arguments_remember(const Launch *launch, const CudaKernel *kernel,
+                            const HeldPointers *held, bool is_left_out) {
     Recent *entry = &recent[launch->index % RECENT];
     __atomic_store_n(&entry->index, 0, __ATOMIC_RELAXED);
     atomic_thread_fence(memory_order_release);

@@ -16,7 +16,7 @@
 
 enum { SALTS = (1 << (64 - GV_STAMP_SALT_SHIFT)) - 1, STACK_FACTOR = 4 };
 
-static _Atomic(Context *) all;
+static HOT_DATA _Atomic(Context *) all;
 static atomic_bool failed;
 
 Context *context_first(void) {
@@ -159,7 +159,7 @@ static Context *find(CUcontext handle) {
     return context;
 }
 
-Context *context_known(CUcontext handle) {
+HOT Context *context_known(CUcontext handle) {
     if (!handle)
         driver.cuCtxGetCurrent(&handle);
     return handle ? find(green_whole(handle)) : NULL;

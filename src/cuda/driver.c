@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 
 Driver driver;
-static atomic_bool opened;
+static HOT_DATA atomic_bool opened;
 
 static const char *const names[] = {
 #define USE(name, parameters) #name,
@@ -56,7 +56,7 @@ static __attribute__((noinline)) void fill(const void *symbol) {
     pthread_mutex_unlock(&lock);
 }
 
-void driver_open(const void *symbol) {
+HOT void driver_open(const void *symbol) {
     if (!opened)
         fill(symbol);
 }
@@ -83,7 +83,7 @@ const char *driver_error_name(CUresult result) {
     return name ? name : "an unknown error";
 }
 
-bool driver_is_capturing(CUstream stream) {
+HOT bool driver_is_capturing(CUstream stream) {
     CUstreamCaptureStatus status;
     return !driver_is_legacy(stream) && !driver.cuStreamIsCapturing(stream, &status) &&
            status != CU_STREAM_CAPTURE_STATUS_NONE;

@@ -14,7 +14,7 @@ typedef struct {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static VEC(Green) all;
-static atomic_bool any;
+static HOT_DATA atomic_bool any;
 
 void green_created(void *green, CUdevice device) {
     Green entry = {green, NULL, teardown_primary_handle(device), device};
@@ -32,7 +32,7 @@ bool green_any(void) {
     return any;
 }
 
-CUcontext green_whole(CUcontext handle) {
+HOT CUcontext green_whole(CUcontext handle) {
     if (!any)
         return handle;
     pthread_mutex_lock(&lock);

@@ -21,21 +21,21 @@
 enum { NEWEST_KNOWN = 13000 };
 
 /* CUDA does not work in the child of a process that has used it. */
-static bool inherited;
+static HOT_DATA bool inherited;
 
 /* Programs know a call without the suffixes of its versions. */
 static size_t plain_length(const char *symbol) {
     return strcspn(symbol, "_");
 }
 
-static void note_failure(const char *symbol, CUresult result) {
+static COLD void note_failure(const char *symbol, CUresult result) {
     char call[64];
     snprintf(call, sizeof call, "%.*s", (int)plain_length(symbol), symbol);
     if (!reports_fault(NULL, call, result))
         model_note(NOTE_INFO, 1, "%s failed with %s", call, driver_error_name(result));
 }
 
-CUresult hooks_finish(const char *call, CUresult result) {
+HOT CUresult hooks_finish(const char *call, CUresult result) {
     if (!settings_trace())
         reports_collect();
     /* The runtime learns that a thread has no context yet by having a call fail. */
@@ -45,7 +45,7 @@ CUresult hooks_finish(const char *call, CUresult result) {
     return result;
 }
 
-static void leave(TracedCall *traced, CUresult result) {
+static HOT void leave(TracedCall *traced, CUresult result) {
     if (traced->site->manner == CALL_WAITS)
         tracing_collect(NULL);
     calls_leave(traced, (int)result, result ? driver_error_name(result) : NULL, 0);
@@ -91,7 +91,7 @@ static void hooks_substitute(const char *name, void **entry, int version);
 #define HOOK(name, parameters, arguments, body)                                                    \
     EXPORT CUresult hook_##name parameters __asm__(#name);                                         \
     CUresult hook_##name parameters {                                                              \
-        int saved_errno = errno;                                                                   \
+        int *own_errno = hot_errno(), saved_errno = *own_errno;                                    \
         driver_open(NULL);                                                                         \
         CUresult(*real) parameters = driver.name;                                                  \
         __attribute__((unused)) const char *call;                                                  \
@@ -104,7 +104,7 @@ static void hooks_substitute(const char *name, void **entry, int version);
             leave(&traced, result);                                                                \
         if (settings.sync)                                                                         \
             model_break();                                                                         \
-        errno = saved_errno;                                                                       \
+        *own_errno = saved_errno;                                                                  \
         return result;                                                                             \
     }
 // NOLINTEND(bugprone-macro-parentheses)

@@ -9,8 +9,8 @@
 #include <pthread.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for `signatures` */
-static Latch latch;
-static Map known;
+static HOT_DATA Latch latch;
+static HOT_DATA Map known;
 static Map signatures; /* by their hash; never freed */
 
 Kernel *kernels_model(const Code *code, const ManifestKernel *kernel) {
@@ -73,7 +73,7 @@ static bool writes_unseen(const char *uncovered) {
     return strstr(uncovered, "wmma.store") || strstr(uncovered, ".bulk");
 }
 
-static CudaKernel identify(void *handle, const Context *context) {
+static COLD CudaKernel identify(void *handle, const Context *context) {
     CudaKernel kernel = {0};
     Aside aside =
         driver_step_aside(context && context != context_known(NULL) ? context->handle : NULL);
@@ -102,7 +102,7 @@ static CudaKernel identify(void *handle, const Context *context) {
     return kernel;
 }
 
-static void remember(void *handle, const CudaKernel *kernel) {
+static COLD void remember(void *handle, const CudaKernel *kernel) {
     if (!latch_take(&latch))
         return;
     free(map_remove(&known, (uintptr_t)handle));
@@ -114,7 +114,7 @@ static void remember(void *handle, const CudaKernel *kernel) {
     latch_give(&latch);
 }
 
-CudaKernel kernels_find(void *handle, Context *context) {
+HOT CudaKernel kernels_find(void *handle, Context *context) {
     bool is_held = handle && latch_take(&latch);
     const CudaKernel *found = is_held ? map_get(&known, (uintptr_t)handle) : NULL;
     CudaKernel kernel = found ? *found : (CudaKernel){0};

@@ -167,7 +167,8 @@ static void begin_tracing(Launching *out, CUfunction function, CUstream stream, 
 
 /* The caller has set the grid, the block and the options. A launch that is captured is no launch
  * yet. */
-static void begin(Launching *out, CUfunction function, CUstream stream, void **list, void **extra) {
+static HOT void begin(Launching *out, CUfunction function, CUstream stream, void **list,
+                      void **extra) {
     if (settings_trace()) {
         begin_tracing(out, function, stream, list, extra);
         return;
@@ -197,7 +198,7 @@ static void begin(Launching *out, CUfunction function, CUstream stream, void **l
     arguments_record(launch, &kernel, &out->arguments.held, !selected);
 }
 
-static CUresult end(Launching *launching, CUresult result) {
+static HOT CUresult end(Launching *launching, CUresult result) {
     if (settings_trace()) {
         tracing_end(&launching->tracing, result);
         return result;
@@ -213,9 +214,9 @@ static CUresult end(Launching *launching, CUresult result) {
     return result;
 }
 
-CUresult launch_plain(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
-                      unsigned by, unsigned bz, unsigned shared, CUstream stream, void **arguments,
-                      void **extra) {
+HOT CUresult launch_plain(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
+                          unsigned by, unsigned bz, unsigned shared, CUstream stream,
+                          void **arguments, void **extra) {
     Launching it;
     it.launch = (Launch){.grid = {gx, gy, gz}, .block = {bx, by, bz}};
     it.options = (LaunchOptions){.shared = shared};
@@ -245,8 +246,8 @@ CUresult launch_cooperative(CUfunction function, unsigned gx, unsigned gy, unsig
         }                                                                                          \
     }
 
-CUresult launch_configured(const CUlaunchConfig *config, CUfunction function, void **arguments,
-                           void **extra) {
+HOT CUresult launch_configured(const CUlaunchConfig *config, CUfunction function, void **arguments,
+                               void **extra) {
     if (!config)
         return driver.cuLaunchKernelEx(config, function, arguments, extra);
     Launching it;

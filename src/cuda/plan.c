@@ -16,8 +16,7 @@ static void prepare_other_checks(Step *step, const NodeCall *call) {
     if (kernel->rewritten || !deep_is_on())
         return;
     /* A graph keeps the code that it is instantiated with. */
-    if (settings_check() || settings_memtrace())
-        step->not_patched = deep_patch(step->handle, call->context);
+    step->not_patched = deep_patch(step->handle, call->context);
     arguments_hold_all(&step->held, kernel, given->kernelParams, given->extra);
 }
 

@@ -13,8 +13,8 @@ typedef struct {
     _Atomic uint64_t matched;
 } Filter;
 
-static VEC(Filter) filters;
-static _Atomic uint64_t launch_count, passed_filters;
+static HOT_DATA VEC(Filter) filters;
+static HOT_DATA _Atomic uint64_t launch_count, passed_filters;
 
 void launches_start(void) {
     for (const char *at = settings.kernels; at && *at; at += strspn(at, "\n")) {
@@ -47,7 +47,7 @@ static const char *why_left_out(const Kernel *kernel) {
     return NULL;
 }
 
-bool model_launch_select(Launch *launch) {
+HOT bool model_launch_select(Launch *launch) {
     model_active();
     const char *why = why_left_out(launch->kernel);
     if (why) {
@@ -57,7 +57,7 @@ bool model_launch_select(Launch *launch) {
     return !why;
 }
 
-uint64_t model_launch_reserve(uint64_t count) {
+HOT uint64_t model_launch_reserve(uint64_t count) {
     return atomic_fetch_add(&launch_count, count) + 1;
 }
 

@@ -31,7 +31,7 @@ static Name *_Atomic first;
 static Name *_Atomic *list_end = &first;
 static Map by_key;
 static uint32_t string_count, kernel_count, signature_count;
-static atomic_bool inherited_unrecorded;
+static HOT_DATA atomic_bool inherited_unrecorded;
 static atomic_uint apis_recorded;
 
 static void record(const Name *name) {
@@ -74,7 +74,7 @@ void names_append(RecordType type, const void *body, size_t size) {
     writer_append(type, body, size);
 }
 
-void model_record(RecordType type, const void *body, size_t size, Span tail) {
+HOT void model_record(RecordType type, const void *body, size_t size, Span tail) {
     names_prepare();
     writer_append_tail(type, body, size, tail.data, tail.size);
 }

@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-atomic_bool model_is_active;
+HOT_DATA atomic_bool model_is_active;
 static bool inherited;
 static Rank rank;
 

@@ -35,7 +35,6 @@ typedef struct {
 typedef struct {
     Latch latch;
     _Atomic uint64_t number; /* in the recording, from 1; 0 until the first append */
-    char path[PATH_MAX];
     StreamHeader *header;
     uint64_t end;
     uint64_t lost;
@@ -45,11 +44,12 @@ typedef struct {
 } Stream;
 
 static char recording[PATH_MAX];
-static Manifest *manifest;
+static HOT_DATA Manifest *manifest;
 static pthread_key_t lane_key;
 static bool has_lane_key;
 static _Thread_local Lane *own_lane;
-static Stream stream;
+static HOT_DATA Stream stream;
+static char stream_file[PATH_MAX];
 
 static uint32_t whole_pages(uint64_t size) {
     return (uint32_t)round_up(size, (uint64_t)sysconf(_SC_PAGESIZE));
@@ -126,13 +126,13 @@ static bool create_stream(void) {
     static char draft[PATH_MAX]; /* the program's thread may have little stack */
     if (!stream.number)
         stream.number = ++manifest->streams;
-    if (!stream_path(draft, DRAFT_SUFFIX) || !stream_path(stream.path, STREAM_SUFFIX))
+    if (!stream_path(draft, DRAFT_SUFFIX) || !stream_path(stream_file, STREAM_SUFFIX))
         return false;
     uint32_t size = whole_pages(sizeof(StreamHeader));
     StreamHeader *header = map_new_space(draft, O_CREAT | O_EXCL, 0, size);
     if (header) {
         describe_process(header, size);
-        if (rename(draft, stream.path) == 0) {
+        if (rename(draft, stream_file) == 0) {
             stream.header = header;
             stream.end = size;
             return true;
@@ -148,7 +148,7 @@ static bool create_stream(void) {
 
 /* The old chunk is sealed before the new one shows, which keeps a lane in order for a reader. */
 static bool add_chunk(Lane *lane, uint32_t size) {
-    ChunkHeader *chunk = map_new_space(stream.path, 0, stream.end, size);
+    ChunkHeader *chunk = map_new_space(stream_file, 0, stream.end, size);
     if (!chunk)
         return false;
     chunk->lane = lane == &stream.shared ? LANE_SHARED : LANE_THREAD;
@@ -217,8 +217,8 @@ static inline void append_locked(Lane *lane, const Pending *record) {
     latch_give(&stream.latch);
 }
 
-void writer_append_tail(RecordType type, const void *body, size_t size, const void *tail,
-                        size_t tail_size) {
+HOT void writer_append_tail(RecordType type, const void *body, size_t size, const void *tail,
+                            size_t tail_size) {
     RecordHeader header = {(uint16_t)type, (uint16_t)size, (uint32_t)MIN(tail_size, TAIL_MAX)};
     append_locked(&stream.shared, &(Pending){header, body, tail});
 }

@@ -18,14 +18,14 @@ static _Thread_local struct {
     uint64_t poll; /* a hash of the latest call and its answer, if that was a poll */
 } thread;
 
-uint32_t calls_thread(void) {
+HOT uint32_t calls_thread(void) {
     static _Atomic uint32_t count;
     if (!thread.number)
         thread.number = ++count;
     return thread.number;
 }
 
-uint64_t calls_entry_time(void) {
+HOT uint64_t calls_entry_time(void) {
     return thread.entered;
 }
 
@@ -87,7 +87,7 @@ static void start(void) {
     model_buffer_listen(listen);
 }
 
-static void define(CallSite *site) {
+static COLD void define(CallSite *site) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     const char *name = site->prototype;
     pthread_once(&once, start);
@@ -111,7 +111,8 @@ static void record_entry(TracedCall *call) {
                  (Span){(const char *)call->words, call->count * sizeof *call->words});
 }
 
-void calls_enter(TracedCall *call, CallSite *site) {
+HOT void calls_enter(TracedCall *call, CallSite *site) {
+    hot_fetch();
     if (!site->id)
         define(site);
     call->site = site;
@@ -122,7 +123,7 @@ void calls_enter(TracedCall *call, CallSite *site) {
         record_entry(call);
 }
 
-void calls_launch(RecordTraced *launch, bool is_plain) {
+HOT void calls_launch(RecordTraced *launch, bool is_plain) {
     TracedCall *call = thread.call;
     if (call && call->entry == ENTRY_DUE && is_plain) {
         call->entry = ENTRY_IN_LAUNCH;
@@ -135,7 +136,7 @@ void calls_launch(RecordTraced *launch, bool is_plain) {
     launch->thread = calls_thread();
 }
 
-void calls_leave(TracedCall *call, int status, const char *failure, uint64_t value) {
+HOT void calls_leave(TracedCall *call, int status, const char *failure, uint64_t value) {
     thread.call = call->outer;
     uint64_t earlier = thread.poll;
     thread.poll = call->site->manner == CALL_POLLS
@@ -161,7 +162,7 @@ bool calls_memory_grew(void) {
            atomic_compare_exchange_strong(&sampled_bytes, &sampled, live);
 }
 
-uint64_t calls_values(void) {
+HOT uint64_t calls_values(void) {
     return settings.values && (!settings.value_ranks ||
                                rank_list_has(settings.value_ranks, model_rank().number))
                ? settings.values

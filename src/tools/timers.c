@@ -11,7 +11,7 @@
 /* A short run is timed in full. After that, time earns the right to time a launch, and little can
  * be saved up, or a program that works in bursts would pay for its pauses. As the savings run low,
  * so does each launch's chance. */
-#define PRICE (4 * NS_PER_MS)
+#define PRICE (10 * NS_PER_MS)
 #define MOST_SAVED (64 * PRICE)
 #define LOW_SAVINGS (32 * PRICE)
 
@@ -20,7 +20,7 @@ enum { ALWAYS_FIRST = 4, SHORT_RUN = 2048, MOST_PENDING = 1 << 16 };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static bool is_affordable(void) {
-    static _Atomic uint64_t spent_until, given;
+    static HOT_DATA _Atomic uint64_t spent_until, given;
     static _Thread_local uint64_t random;
     if (given < SHORT_RUN && ++given <= SHORT_RUN)
         return true;
@@ -33,7 +33,7 @@ static bool is_affordable(void) {
     return true;
 }
 
-bool timers_wanted(const Timers *timers, uint64_t earlier) {
+HOT bool timers_wanted(const Timers *timers, uint64_t earlier) {
     if (settings.times == TIMES_NONE || timers->count >= MOST_PENDING)
         return false;
     return settings.times == TIMES_ALL || earlier < ALWAYS_FIRST || is_affordable();

@@ -139,7 +139,7 @@ static void look_at(TraceLaunch *launch, size_t place, bool is_after) {
         record_view(launch, view, digest);
 }
 
-static void look_before(TraceLaunch *launch, uint64_t number) {
+static COLD void look_before(TraceLaunch *launch, uint64_t number) {
     if (launch->kernel->is_unknown)
         model_note(NOTE_UNCHECKED, 1,
                    "the driver does not tell a kernel's parameters, so its buffers are not known");
@@ -176,7 +176,7 @@ static uint32_t stack_for(TraceLaunch *launch) {
     return is_first || launch->is_watched || settings.sync ? model_stack() : 0;
 }
 
-void trace_begin(TraceLaunch *launch) {
+HOT void trace_begin(TraceLaunch *launch) {
     TraceKernel *kernel = launch->kernel;
     RecordTraced *record = &launch->record;
     launch->launch = (Launch){kernel->model, .index = model_launch_reserve(1)};
@@ -196,7 +196,7 @@ void trace_begin(TraceLaunch *launch) {
                  (Span){(const char *)launch->bytes, kernel->size});
 }
 
-void trace_end(TraceLaunch *launch, bool is_made) {
+HOT void trace_end(TraceLaunch *launch, bool is_made) {
     if (!launch->is_watched)
         return;
     bool has_ended = is_made && launch->inspector->wait(launch->front);

@@ -59,11 +59,9 @@ static void drop_timer(Tracing *tracing) {
 }
 
 /* A kernel's first launch would load it, and that time is not the kernel's. */
-static void start_timer(Tracing *tracing) {
+static COLD void start_timer(Tracing *tracing, Tracer *tracer) {
     const TraceLaunch *traced = &tracing->traced;
-    Tracer *tracer = tracing->context ? tracing->context->tracer : NULL;
-    if (!tracer || !traced->is_selected || !timers_wanted(&tracer->timers, traced->earlier) ||
-        !(tracing->timer = malloc(sizeof(Timer))))
+    if (!(tracing->timer = malloc(sizeof(Timer))))
         return;
     collect(tracing->context, false);
     if (!traced->earlier)
@@ -74,7 +72,7 @@ static void start_timer(Tracing *tracing) {
         drop_timer(tracing);
 }
 
-static void stop_timer(Tracing *tracing, CUresult result) {
+static COLD void stop_timer(Tracing *tracing, CUresult result) {
     if (result || !tracing->timer->stop ||
         driver.cuEventRecord(tracing->timer->stop, tracing->stream))
         drop_timer(tracing);
@@ -82,7 +80,7 @@ static void stop_timer(Tracing *tracing, CUresult result) {
         timers_add(&tracing->context->tracer->timers, tracing->timer);
 }
 
-static RecordTraced record_for(const Launch *shape, CUstream stream, uint32_t shared) {
+static HOT RecordTraced record_for(const Launch *shape, CUstream stream, uint32_t shared) {
     RecordTraced record = {.stream = driver_is_legacy(stream) ? 0 : (uintptr_t)stream,
                            .shared = shared,
                            .dimensions = 3};
@@ -93,14 +91,14 @@ static RecordTraced record_for(const Launch *shape, CUstream stream, uint32_t sh
     return record;
 }
 
-static void begin(TraceLaunch *traced, const CudaKernel *kernel, Context *context) {
+static HOT void begin(TraceLaunch *traced, const CudaKernel *kernel, Context *context) {
     trace_begin(traced);
     arguments_remember(&traced->launch, kernel, NULL, !traced->is_selected);
     if (context)
         atomic_store_explicit(&context->latest_launch, traced->launch.index, memory_order_relaxed);
 }
 
-void tracing_begin(Tracing *tracing, const Launch *shape, void **list, void **extra) {
+HOT void tracing_begin(Tracing *tracing, const Launch *shape, void **list, void **extra) {
     CUstream stream = tracing->stream;
     tracing->traced.kernel = NULL;
     if (driver_is_capturing(stream))
@@ -121,10 +119,13 @@ void tracing_begin(Tracing *tracing, const Launch *shape, void **list, void **ex
         (TraceLaunch){kernel.traced, bytes, record_for(shape, stream, tracing->options.shared),
                       &tracing_inspector, .front = tracing};
     begin(&tracing->traced, &kernel, tracing->context);
-    start_timer(tracing);
+    Tracer *tracer = tracing->context ? tracing->context->tracer : NULL;
+    if (tracer && tracing->traced.is_selected &&
+        timers_wanted(&tracer->timers, tracing->traced.earlier))
+        start_timer(tracing, tracer);
 }
 
-void tracing_end(Tracing *tracing, CUresult result) {
+HOT void tracing_end(Tracing *tracing, CUresult result) {
     if (!tracing->traced.kernel)
         return;
     if (tracing->timer)
@@ -134,7 +135,8 @@ void tracing_end(Tracing *tracing, CUresult result) {
     trace_end(&tracing->traced, !result);
     if (settings.sync || tracing->traced.is_watched)
         collect(tracing->context, true);
-    free(tracing->on_heap);
+    if (tracing->on_heap) /* the call alone would cost a page */
+        free(tracing->on_heap);
 }
 
 void tracing_graph(const Plan *plan, CUstream stream) {
