@@ -18,6 +18,7 @@ def facts(done):
         ("guarded_use_after_free", ("use-after-free", 2, 8, 1000, 1)),
         ("guarded_graph", ("out-of-bounds", 2, 1000, 1000, 1)),
         ("damage_elsewhere", ("out-of-bounds", 1, 1000, 1000, 1)),
+        ("sweep_is_overtaken", ("out-of-bounds", 2, 1000, 1000, 1)),
         ("check_outlasts_its_block", ("use-after-free", 1, 0, 1000, 1)),
         ("many_guarded_launches", ("out-of-bounds", 1, 1000, 1000, 10000)),
     ],

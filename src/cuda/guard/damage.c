@@ -32,6 +32,9 @@ static bool settle(Context *context, const GvDamage *damage, Blame *blame) {
             "the damage was found after the whole graph, and a later launch in it may have done it";
     if (!block)
         return true;
+    /* On a busy device a launch can overtake a sweep that was begun before it. */
+    if (damage->kind == GV_TASK_LATE)
+        blame->launch = MAX(blame->launch, block->last_launch);
     if (blame->part == GUARD_POISON && block->raced_launch && damage->kind != GV_TASK_CHECK) {
         blame->launch = block->raced_launch;
         blame->doubt = "a free on another stream has overtaken this launch";

@@ -95,6 +95,23 @@ CASE(damage_while_running) {
     CU(cuMemFree, out);
 }
 
+/* A sweep that was begun after the first launch gets its turn only once the second has run. */
+CASE(sweep_is_overtaken) {
+    CUfunction fill = load_machine_code();
+    CUdeviceptr first = allocate(BYTES), out = allocate(BYTES);
+    CUstream stream = new_stream();
+    store(fill, first, COUNT, stream);
+    fake->holds_all = true;
+    fake->held = stream;
+    for (int i = 0; i < 100 && !fake->held_back; i++)
+        poll(NULL, 0, 10);
+    store(fill, out, COUNT, stream);
+    ((float *)out)[COUNT - 1 + bad] = 1;
+    let_go();
+    CU(cuMemFree, first);
+    CU(cuMemFree, out);
+}
+
 /* A launch that merely holds a pointer still has its check waiting when the block is freed. */
 CASE(check_outlasts_its_block) {
     CUfunction fill = load_machine_code();

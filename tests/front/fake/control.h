@@ -16,11 +16,13 @@ typedef struct {
     bool endless[FAKE_DEVICES]; /* a kernel runs there that must not be waited for */
     bool refuses_rewritten, mixed_devices, quiet;
     bool stores;                /* an unchecked `fill` really does */
+    bool holds_all;             /* all streams wait with the held one */
     const void *held, *counted; /* streams: whose work waits, and whose `tasks` count */
 
     /* For the client to read. */
     size_t used[FAKE_DEVICES];
     unsigned long calls, waits, streams, events, recorded, tasks;
+    _Atomic unsigned long held_back;
 } FakeControl;
 
 #endif

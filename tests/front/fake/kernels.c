@@ -62,7 +62,9 @@ void kernels_catch_up(void) {
 
 static void submit(const Work *work, CUstream stream) {
     kernels_catch_up();
-    if (!fake.held || stream != fake.held)
+    bool must_wait = fake.held && (stream == fake.held || fake.holds_all);
+    fake.held_back += must_wait;
+    if (!must_wait)
         run(work);
     else if (waiting_count < MOST_WAITING)
         waiting[waiting_count++] = *work;
