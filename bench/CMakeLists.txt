@@ -22,3 +22,9 @@ endforeach()
 gpuvet_cuda_program(bench-without-ptx OUTPUT kernels-without-ptx SOURCES kernels.cu
   FLAGS ${CUDA_COMMON_FLAGS} -O2 -gencode=arch=compute_${GPUVET_CUDA_ARCH},code=sm_${GPUVET_CUDA_ARCH})
 add_dependencies(bench_programs bench-without-ptx)
+
+set(evm ${PROJECT_SOURCE_DIR}/examples/evm)
+gpuvet_cuda_program(bench-full-copy OUTPUT evm-full-copy
+  SOURCES full_copy.cu ${evm}/main.c ${evm}/input.c ${evm}/backend_cpu.c
+  FLAGS ${CUDA_FLAGS} -O2 -DEVM_WITH_CUDA -I${evm} -I${PROJECT_SOURCE_DIR}/include)
+add_dependencies(bench_programs bench-full-copy)

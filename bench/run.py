@@ -16,6 +16,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests/cuda"))
 
 import cuda_runs
+import machines
 import memtrace
 import tracing
 
@@ -60,6 +61,7 @@ PARTS = [
     "digests",
     "totals",
     "full-trace",
+    "steps",
     "kernels",
     "launch",
     "memory",
@@ -264,6 +266,7 @@ def main() -> int:
         ("digests" in options.only, lambda: tracing.bench_digests(bench)),
         ("totals" in options.only, lambda: memtrace.bench_totals(bench)),
         ("full-trace" in options.only, lambda: memtrace.bench_full(bench)),
+        ("steps" in options.only, lambda: machines.bench_steps(bench)),
         ("kernels" in options.only, lambda: bench_kernels(bench, [])),
         ("kernels" not in options.only and bool(names), lambda: bench_kernels(bench, names)),
         ("launch" in options.only, lambda: bench_launch(bench)),

@@ -4,6 +4,7 @@
 #include "model/process.h"
 #include "tools/meter/meter.h"
 #include "tools/quarantine.h"
+#include "tools/steps/steps.h"
 #include "tools/trace.h"
 
 #include <errno.h>
@@ -29,6 +30,7 @@ static void forked(void) {
     quarantine_forked();
     trace_forked();
     meter_forked();
+    steps_forked();
     for (const Front *const *front = agent_fronts; *front; front++)
         if ((*front)->forked)
             (*front)->forked();
@@ -37,7 +39,7 @@ static void forked(void) {
 
 /* Starting the model first also puts its fork handler before the fronts'. */
 __attribute__((constructor)) static void start(void) {
-    if (!model_active())
+    if (!model_recording())
         return;
     owner = getpid();
     pthread_atfork(NULL, NULL, forked);
@@ -51,6 +53,26 @@ __attribute__((destructor)) static void finish(void) {
     for (const Front *const *front = agent_fronts; *front; front++)
         if ((*front)->finish)
             (*front)->finish();
+    steps_finish();
     model_exit();
+    errno = saved_errno;
+}
+
+/* gpuvet/steps.h looks for these two by name. */
+EXPORT void *gpuvet_steps_open_1(GpuvetApi api, void *queue, const GpuvetVm *vm,
+                                 unsigned instances) {
+    int saved_errno = errno;
+    const StepsDevice *device = api == GPUVET_HOST ? &steps_host : NULL;
+    for (const Front *const *front = agent_fronts; *front; front++)
+        if ((*front)->steps && (*front)->steps->api == api)
+            device = (*front)->steps;
+    void *channel = steps_open(device, queue, vm, instances);
+    errno = saved_errno;
+    return channel;
+}
+
+EXPORT void gpuvet_steps_close_1(void *channel) {
+    int saved_errno = errno;
+    steps_close(channel);
     errno = saved_errno;
 }

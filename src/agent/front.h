@@ -13,6 +13,7 @@ typedef struct {
     void (*forked)(void);
     /* At exit, before the exit record: report what is still pending. */
     void (*finish)(void);
+    const struct StepsDevice *steps;
 } Front;
 
 extern const Front cuda_front, opencl_front;

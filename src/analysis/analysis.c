@@ -21,6 +21,7 @@ void analysis_free(Analysis *analysis) {
         vec_free(&(*leak)->ranks);
     trace_free(analysis);
     memtrace_free(analysis);
+    batches_free(analysis);
     VEC_EACH (block, &analysis->blocks)
         free(*block);
     vec_free(&analysis->blocks);
@@ -127,7 +128,8 @@ static void take(RecordStream *stream, const Record *record, void *data) {
         [RECORD_CAPTURED] = trace_captured,  [RECORD_SITE] = memtrace_site,
         [RECORD_TALLY] = memtrace_tally,     [RECORD_SETTLED] = memtrace_settled,
         [RECORD_LEDGER] = memtrace_ledger,   [RECORD_WARPED] = memtrace_warped,
-        [RECORD_WARPS] = memtrace_warps,
+        [RECORD_WARPS] = memtrace_warps,     [RECORD_BATCH] = batches_add,
+        [RECORD_STEPPED] = batches_advance,
     };
     Analysis *analysis = data;
     Process *process = stream->user;
@@ -200,6 +202,7 @@ static void end_stream(Analysis *analysis, RecordStream *stream) {
         leaks_collect(stream->user);
     if (stream->user) {
         memtrace_end_process(stream->user, stream->path);
+        batches_end_process(stream->user, stream->path);
         free_process(stream->user);
     }
     stream->user = NULL;
@@ -214,6 +217,11 @@ static const char *why_idle(Analysis *analysis, const RecordingInfo *info) {
         return store_printf(analysis, "%s %s", program, obstacle);
     if (!info->images)
         return store_printf(analysis, "gpuvet's agent was never loaded into %s", program);
+    if (analysis->result.kind == RUN_STEPS)
+        return store_printf(
+            analysis,
+            "%s never called gpuvet_open; it must use gpuvet/steps.h, without GPUVET_NO_STEPS",
+            program);
     return store_printf(analysis, "%s never used a GPU through %s", program,
                         GPUVET_WITH_CUDA
                             ? "CUDA or OpenCL"
@@ -261,6 +269,10 @@ void analysis_lose(Analysis *analysis, const char *what) {
 
 static const char *why_not_checked(const Analysis *analysis) {
     const Result *result = &analysis->result;
+    if (result->stepping.batches.count)
+        return result->stepping.recorded    ? NULL
+               : result->stepping.instances ? "all instances were left out"
+                                            : "no batch had an instance";
     if (result->findings.count || result->suppressed ||
         (result->kind == RUN_TRACE && result->processes) ||
         result->launches > result->coverage[LEVEL_NONE])

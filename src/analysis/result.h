@@ -4,6 +4,7 @@
 #define GPUVET_ANALYSIS_RESULT_H
 
 #include "analysis/memtrace/totals.h"
+#include "analysis/steps/batches.h"
 #include "analysis/trace/profile.h"
 #include "record/reader.h"
 #include "symbols/symbols.h"
@@ -90,8 +91,9 @@ typedef struct {
     VEC(Suppression *) suppressions;
     uint64_t suppressed; /* findings that are not among the others */
     RunKind kind;
-    Profile profile; /* of a trace, which has no coverage */
-    Totals totals;   /* of a memory trace */
+    Profile profile;   /* of a trace, which has no coverage */
+    Totals totals;     /* of a memory trace */
+    Stepping stepping; /* of steps */
     uint64_t coverage[LEVEL_COUNT], launches;
     size_t processes;        /* that used a GPU API */
     bool leak_check;         /* leaks are findings too */

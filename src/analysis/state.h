@@ -38,6 +38,7 @@ struct Analysis {
     const WarpListener *warp_listener;
     void *warp_data;
     size_t told_sites;
+    Map vm_names;
     bool out_of_memory;
 };
 
@@ -65,7 +66,7 @@ typedef struct {
 typedef struct Trace Trace;
 typedef struct Memtrace Memtrace;
 
-/* One stream's ids. The maps own their values, except `strings` and `stacks`. */
+/* One stream's ids. The maps own their values, except `strings`, `stacks` and `batches`. */
 typedef struct {
     Analysis *analysis;
     uint32_t pid;
@@ -75,7 +76,7 @@ typedef struct {
     Memtrace *memtrace; /* and outside a memory trace */
     bool exited;
     VEC(Module) modules;
-    Map strings, stacks, kernels;
+    Map strings, stacks, kernels, batches;
     Map objects; /* live ones */
     Map reports; /* the stream's findings */
 } Process;
@@ -146,6 +147,11 @@ RecordTaker memtrace_launch, memtrace_warped, memtrace_warps;
 void memtrace_end_process(Process *process, const char *stream);
 void memtrace_conclude(Analysis *analysis);
 void memtrace_free(Analysis *analysis);
+
+/* steps/ */
+RecordTaker batches_add, batches_advance;
+void batches_end_process(Process *process, const char *stream);
+void batches_free(Analysis *analysis);
 
 /* findings.c */
 const char *findings_variable_name(Analysis *analysis, const char *symbol);

@@ -37,7 +37,7 @@ static const Variable variables[] = {
     {"GPUVET_CAPTURE_LIMIT", offsetof(Settings, capture_limit), false},
     {"GPUVET_PROBES", offsetof(Settings, probes), false},
     {"GPUVET_FULL", offsetof(Settings, full), false},
-    {"GPUVET_KEEPS_WARPS", offsetof(Settings, keeps_warps), false},
+    {"GPUVET_KEEPS_BULK", offsetof(Settings, keeps_bulk), false},
     {"GPUVET_SIZE_LIMIT", offsetof(Settings, size_limit), false},
     {"GPUVET_SPACES", offsetof(Settings, spaces), false},
     {"GPUVET_INSTRUCTIONS", offsetof(Settings, instructions), false},
@@ -45,6 +45,10 @@ static const Variable variables[] = {
     {"GPUVET_BLOCKS_Y", offsetof(Settings, blocks[1]), false},
     {"GPUVET_BLOCKS_Z", offsetof(Settings, blocks[2]), false},
     {"GPUVET_SAMPLE", offsetof(Settings, sample), false},
+    {"GPUVET_IS_SHORT", offsetof(Settings, is_short), false},
+    {"GPUVET_LAST", offsetof(Settings, last), false},
+    {"GPUVET_INSTANCES", offsetof(Settings, instances), false},
+    {"GPUVET_BUFFER_BYTES", offsetof(Settings, buffer_bytes), false},
 };
 
 void settings_import(void) {

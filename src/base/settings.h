@@ -4,8 +4,9 @@
 
 #include "base/error.h"
 
-/* A trace leaves code and allocations as they are, and a memory trace allocations. */
-typedef enum { MODE_AUTO, MODE_GUARD, MODE_DEEP, MODE_TRACE, MODE_MEMTRACE } CheckMode;
+/* A trace leaves code and allocations as they are, and a memory trace allocations. For steps the
+ * fronts are idle. */
+typedef enum { MODE_AUTO, MODE_GUARD, MODE_DEEP, MODE_TRACE, MODE_MEMTRACE, MODE_STEPS } CheckMode;
 typedef enum { PROBES_AUTO, PROBES_INLINE, PROBES_DEEP } ProbesChoice;
 typedef enum { TIMES_AUTO, TIMES_ALL, TIMES_NONE } TimesChoice;
 
@@ -32,11 +33,16 @@ typedef struct {
 
     uint64_t probes;                  /* ProbesChoice */
     uint64_t full;                    /* --full */
-    uint64_t keeps_warps;             /* its records go to the recording */
+    uint64_t keeps_bulk;              /* its records, or all steps, go to the recording */
     uint64_t size_limit;              /* bytes of those, for one process; 0 for no limit */
     uint64_t spaces;                  /* a bit for each GvSpace; 0 for all */
     uint64_t instructions, blocks[3]; /* intervals */
     uint64_t sample;                  /* one block in this many; 0 for all */
+
+    uint64_t is_short;     /* --level short */
+    uint64_t last;         /* --last; 0 for all steps */
+    uint64_t instances;    /* an interval */
+    uint64_t buffer_bytes; /* --buffer; 0 to choose */
 } Settings;
 
 /* This process's settings: all zero until settings_import, and constant after it. */

@@ -25,6 +25,7 @@ add_dependencies(gpuvet agent)
 # The command looks for the agent here, relative to itself.
 install(TARGETS gpuvet RUNTIME DESTINATION bin)
 install(TARGETS agent LIBRARY DESTINATION lib/gpuvet)
+install(FILES ${PROJECT_SOURCE_DIR}/include/gpuvet/steps.h DESTINATION include/gpuvet)
 
 # It looks for Python's start-up hook beside the agent.
 set(python ${PROJECT_SOURCE_DIR}/src/python)

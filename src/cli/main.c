@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 static const Verb *const verbs[] = {
-    &check_verb, &trace_verb,  &memtrace_verb,   &replay_verb,
+    &check_verb, &trace_verb,  &memtrace_verb,   &steps_verb,  &replay_verb,
     &diff_verb,  &report_verb, &instrument_verb, &doctor_verb,
 };
 

@@ -2,44 +2,12 @@
 #include "cli/run.h"
 #include "gpuvet/abi.h"
 
-#include <ctype.h>
-
-#define DEFAULT_SIZE_LIMIT (UINT64_C(4) << 30)
-
-static bool take_number(const char **text, uint32_t *number) {
-    char *end;
-    unsigned long long value = strtoull(*text, &end, 10);
-    bool is_good = isdigit((unsigned char)**text) && value < UINT32_MAX;
-    *text = end;
-    *number = (uint32_t)value;
-    return is_good;
-}
-
-/* interval = N ["-" N] */
-static bool take_interval(const char **text, uint64_t *interval) {
-    uint32_t first, last;
-    bool is_good = take_number(text, &first);
-    last = first;
-    if (is_good && **text == '-') {
-        ++*text;
-        is_good = take_number(text, &last);
-    }
-    *interval = interval_of(first, last);
-    return is_good && first <= last;
-}
-
-static bool parse_instructions(const Option *option, const char *value, void *field, Error *error) {
-    (void)option;
-    return (take_interval(&value, field) && !*value) ||
-           error_set(error, "expected a number from 0, or a range such as 2-5");
-}
-
 /* blocks = interval ["," interval ["," interval]] */
 static bool parse_blocks(const Option *option, const char *value, void *field, Error *error) {
     (void)option;
     uint64_t *axes = field;
     axes[1] = axes[2] = interval_of(0, 0);
-    for (int axis = 0; axis < 3 && take_interval(&value, &axes[axis]); axis++) {
+    for (int axis = 0; axis < 3 && options_take_interval(&value, &axes[axis]); axis++) {
         if (!*value)
             return true;
         if (*value++ != ',')
@@ -83,7 +51,7 @@ static const Option options[] = {
      "PTX where there is some and else machine code (default), or only one"},
     {"space", NULL, "LIST", parse_spaces, RUN_FIELD(settings.spaces),
      "trace only these of global, shared, local and constant"},
-    {"instructions", NULL, "N[-M]", parse_instructions, RUN_FIELD(settings.instructions),
+    {"instructions", NULL, "N[-M]", option_interval, RUN_FIELD(settings.instructions),
      "trace only these instructions of each kernel and function"},
     {"block", NULL, "X[,Y[,Z]]", parse_blocks, RUN_FIELD(settings.blocks),
      "trace only this block; each part may be a range, as in 0-3"},
@@ -95,9 +63,9 @@ static const Option options[] = {
 static int run(char **words) {
     RunOptions wanted = run_defaults();
     wanted.settings.mode = MODE_MEMTRACE;
-    wanted.settings.size_limit = DEFAULT_SIZE_LIMIT;
+    wanted.settings.size_limit = RUN_SIZE_LIMIT;
     verb_parse(&memtrace_verb, words, &wanted);
-    wanted.settings.keeps_warps = wanted.recording != NULL;
+    wanted.settings.keeps_bulk = wanted.recording != NULL;
     if (!wanted.recording)
         wanted.settings.size_limit = 0;
     return run_command(&memtrace_verb, &wanted, words);

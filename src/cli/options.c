@@ -1,6 +1,8 @@
 /* Parses and describes options by their tables. */
 #include "cli/options.h"
 
+#include "base/settings.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <float.h>
@@ -68,6 +70,37 @@ bool option_size(const Option *option, const char *value, void *field, Error *er
         return error_set(error, "expected a size, such as 4096, 64K, 256M or 2G");
     *(uint64_t *)field = number << shift;
     return true;
+}
+
+static bool take_number(const char **text, uint64_t most, uint64_t *number) {
+    char *end;
+    *number = strtoull(*text, &end, 10);
+    bool is_good = isdigit((unsigned char)**text) && *number <= most;
+    *text = end;
+    return is_good;
+}
+
+bool options_take_range(const char **text, uint64_t most, uint64_t *first, uint64_t *last) {
+    bool is_good = take_number(text, most, first);
+    *last = *first;
+    if (is_good && **text == '-') {
+        ++*text;
+        is_good = take_number(text, most, last);
+    }
+    return is_good && *first <= *last;
+}
+
+bool options_take_interval(const char **text, uint64_t *interval) {
+    uint64_t first, last;
+    bool is_good = options_take_range(text, UINT32_MAX - 1, &first, &last);
+    *interval = interval_of((uint32_t)first, (uint32_t)last);
+    return is_good;
+}
+
+bool option_interval(const Option *option, const char *value, void *field, Error *error) {
+    (void)option;
+    return (options_take_interval(&value, field) && !*value) ||
+           error_set(error, OPTIONS_EXPECT_RANGE);
 }
 
 bool option_choice(const Option *option, const char *value, void *field, Error *error) {

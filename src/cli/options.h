@@ -25,7 +25,13 @@ OptionParser option_positive; /* uint64_t, from 1 */
 OptionParser option_status;   /* uint64_t, up to 255 */
 OptionParser option_real;     /* double, finite and not negative */
 OptionParser option_size;     /* uint64_t bytes, from a number with K, M, G or T */
+OptionParser option_interval; /* uint64_t, from N or N-M: an interval of base/settings.h */
 OptionParser option_choice;   /* uint64_t: the place, from 0, in a `value` such as "no|full" */
+
+/* range = N ["-" N]. Each steps over what it has taken. */
+bool options_take_range(const char **text, uint64_t most, uint64_t *first, uint64_t *last);
+bool options_take_interval(const char **text, uint64_t *interval);
+#define OPTIONS_EXPECT_RANGE "expected a number from 0, or a range such as 2-5"
 
 /* Parses the option at `**words`, and steps over it and its value. */
 bool options_take(const Option *table, char ***words, void *target, Error *error);

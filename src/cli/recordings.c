@@ -19,7 +19,9 @@ bool recordings_find(char *const *names, RecordingList *out, RunKind *kind, Erro
         if (i && own != *kind)
             return error_set(error, "of %.200s and %.200s only one is a %s; report them one by one",
                              out->items[0], out->items[i],
-                             own == RUN_TRACE || *kind == RUN_TRACE ? "trace" : "memory trace");
+                             own == RUN_TRACE || *kind == RUN_TRACE   ? "trace"
+                             : own == RUN_STEPS || *kind == RUN_STEPS ? "recording of steps"
+                                                                      : "memory trace");
         *kind = own;
     }
     return true;
@@ -52,12 +54,16 @@ static bool advance(TraceWriter *writer, double part) {
     return !output->cause;
 }
 
-void rendering_listen(Rendering *rendering, Analysis *analysis, bool is_held) {
-    if (!rendering->output->open)
-        return;
+void rendering_start(Rendering *rendering, bool is_held) {
     rendering->writer.flush = is_held ? NULL : flush;
     rendering->writer.data = rendering->output;
     rendering->writer.advance = advance;
+}
+
+void rendering_listen(Rendering *rendering, Analysis *analysis, bool is_held) {
+    if (!rendering->output->open)
+        return;
+    rendering_start(rendering, is_held);
     if (rendering->format->warps)
         analysis_listen_to_warps(analysis, rendering->format->warps, &rendering->writer);
     else

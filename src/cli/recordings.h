@@ -17,8 +17,9 @@ typedef struct {
     TraceWriter writer;
 } Rendering;
 
-/* For a trace, or a format of memory traces, before any record. With `is_held`, nothing is written
- * until the end. */
+/* Has text written as it comes; with `is_held`, only at the end. */
+void rendering_start(Rendering *rendering, bool is_held);
+/* The same for a trace, or a format of memory traces, before any record. */
 void rendering_listen(Rendering *rendering, Analysis *analysis, bool is_held);
 void rendering_flush(Rendering *rendering);
 void rendering_end(Rendering *rendering, const Result *result);

@@ -1,5 +1,5 @@
 /* gpuvet report: says again what kept recordings hold, merged and in any format. */
-#include "cli/recordings.h"
+#include "cli/instance.h"
 #include "cli/run.h"
 #include "cli/verdict.h"
 
@@ -11,6 +11,7 @@ typedef struct {
     const char *output, *json, *ranks;
     uint64_t show, leak_check, finding_status, no_kept_suppressions;
     SuppressOptions suppress;
+    Choice instance, steps;
 } ReportOptions;
 
 static bool parse_format(const Option *option, const char *value, void *field, Error *error) {
@@ -23,7 +24,11 @@ static bool parse_format(const Option *option, const char *value, void *field, E
 #define FIELD(name) offsetof(ReportOptions, name)
 static const Option options[] = {
     {"format", NULL, "FORMAT", parse_format, FIELD(format),
-     "text (default), json, or for a full memory trace nvbit or jsonl"},
+     "text (default), json; nvbit or jsonl for a full memory trace; cuevm or eip3155 for steps"},
+    {"instance", NULL, "N", instance_option, FIELD(instance),
+     "show the steps of this instance, from 0"},
+    {"step", NULL, "N[-M]", instance_steps_option, FIELD(steps),
+     "show only these of its steps, from 0"},
     {"output", "o", "FILE", option_text, FIELD(output), "write there, not to standard output"},
     {"json", NULL, "FILE", option_text, FIELD(json), "also write the result as JSON"},
     {"show", NULL, "all|launches|names|summary", option_choice, FIELD(show),
@@ -87,6 +92,13 @@ static bool review_warps(const ReportOptions *wanted, const Result *result, Erro
 
 static bool write_result(const ReportOptions *wanted, Reporting *it, Analysis *analysis,
                          Error *error) {
+    const Format *format = wanted->format;
+    bool wants_steps =
+        wanted->instance.is_given || wanted->steps.is_given || (format->steps && !format->write);
+    if (wants_steps && it->kind != RUN_STEPS)
+        return error_set(
+            error,
+            "--instance, --step, cuevm and eip3155 need a recording from `gpuvet steps -o REC`");
     if (wanted->format->warps && it->kind != RUN_MEMTRACE)
         return error_set(error, NEEDS_FULL_TRACE, wanted->format->name);
     for (size_t i = 0; i < COUNT_OF(it->renderings); i++)
@@ -98,7 +110,11 @@ static bool write_result(const ReportOptions *wanted, Reporting *it, Analysis *a
     analysis_conclude(analysis, wanted->leak_check == LEAK_CHECK_FULL);
     if (wanted->format->warps && !review_warps(wanted, analysis_result(analysis), error))
         return false;
-    for (size_t i = 0; i < COUNT_OF(it->renderings); i++)
+    bool shows_steps = wants_steps && format->steps;
+    if (shows_steps && !instance_write(it->renderings, analysis_result(analysis), wanted->instance,
+                                       wanted->steps, error))
+        return false;
+    for (size_t i = shows_steps; i < COUNT_OF(it->renderings); i++)
         rendering_end(&it->renderings[i], analysis_result(analysis));
     Text text = {0};
     if (it->generated.open)

@@ -19,9 +19,10 @@ typedef struct {
 OptionParser run_kernel_option; /* Text, which gets one more line */
 OptionParser run_ranks_option;  /* const char * */
 
+#define RUN_SIZE_LIMIT (UINT64_C(4) << 30)
 #define RUN_FIELD(name) offsetof(RunOptions, name)
 // clang-format off
-#define RUN_OPTIONS(verb) \
+#define RUN_OUTPUT_OPTIONS \
     {"output", "o", "REC", option_text, RUN_FIELD(recording), \
      "keep the recording in this folder; %p is the pid, %r the rank"}, \
     {"overwrite", NULL, NULL, option_flag, RUN_FIELD(overwrite), \
@@ -31,7 +32,9 @@ OptionParser run_ranks_option;  /* const char * */
      "write gpuvet's text there, not to standard error"}, \
     {"quiet", "q", NULL, option_flag, RUN_FIELD(quiet), "write no text to standard error"}, \
     {"ranks", NULL, "LIST", run_ranks_option, RUN_FIELD(ranks), \
-     "the ranks that show more than findings: 0 (default), 1,4-7 or all"}, \
+     "the ranks that show more than findings: 0 (default), 1,4-7 or all"}
+#define RUN_OPTIONS(verb) \
+    RUN_OUTPUT_OPTIONS, \
     {"error-exitcode", NULL, "N", option_status, RUN_FIELD(finding_status), \
      "the exit status for a finding (default 66)"}, \
     {"suppressions", NULL, "FILE", suppress_option, RUN_FIELD(suppress), \

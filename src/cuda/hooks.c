@@ -183,4 +183,5 @@ static void finish(void) {
         reports_collect();
 }
 
-const Front cuda_front = {wants_symbol, wrap_symbol, forked, finish};
+extern const struct StepsDevice cuda_steps;
+const Front cuda_front = {wants_symbol, wrap_symbol, forked, finish, &cuda_steps};

@@ -12,7 +12,7 @@
 extern atomic_bool model_is_active;
 bool model_start(void);
 
-/* False when the agent is idle (not started by the CLI): fronts then only forward calls. */
+/* False when the CLI did not start the agent, or wants only steps: fronts then forward calls. */
 static inline bool model_active(void) {
     return model_is_active || model_start();
 }

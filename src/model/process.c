@@ -9,7 +9,7 @@
 #include <stdatomic.h>
 
 HOT_DATA atomic_bool model_is_active;
-static bool inherited;
+static bool inherited, is_recording;
 static Rank rank;
 
 static void forked(void) {
@@ -29,9 +29,9 @@ static void start(void) {
     settings_import();
     launches_start();
     rank = rank_of_process();
-    bool active = settings.recording && writer_open(settings.recording);
+    is_recording = settings.recording && writer_open(settings.recording);
     pthread_atfork(NULL, NULL, forked);
-    model_is_active = active;
+    model_is_active = is_recording && settings.mode != MODE_STEPS;
     errno = saved_errno;
 }
 
@@ -39,6 +39,11 @@ bool model_start(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start);
     return model_is_active;
+}
+
+bool model_recording(void) {
+    model_active();
+    return is_recording;
 }
 
 Rank model_rank(void) {

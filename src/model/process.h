@@ -4,6 +4,8 @@
 
 #include "model/model.h"
 
+/* Whether the CLI started the agent, even if the fronts are idle. */
+bool model_recording(void);
 /* Records what is pending, and then the exit, if the process has recorded anything. The model
  * goes on working, for destructors that run later. */
 void model_exit(void);

@@ -21,4 +21,9 @@ typedef void(CL_CALLBACK *EventNotify)(cl_event, cl_int, void *);
 typedef void(CL_CALLBACK *SvmFreeFunction)(cl_command_queue, cl_uint, void **, void *);
 typedef void(CL_CALLBACK *NativeKernel)(void *);
 
+/* NVIDIA's clCreateBufferNV. */
+typedef cl_mem CL_API_CALL CreateBufferNv(cl_context, cl_mem_flags, cl_bitfield, size_t, void *,
+                                          cl_int *);
+enum { LOCATION_HOST_NV = 1 };
+
 #endif

@@ -242,9 +242,11 @@ static void forked(void) {
     ocl_trace_forked();
 }
 
+extern const struct StepsDevice opencl_steps;
 const Front opencl_front = {
     .wants_symbol = wants_symbol,
     .wrap_symbol = wrap_symbol,
     .forked = forked,
     .finish = ocl_results_finish,
+    .steps = &opencl_steps,
 };

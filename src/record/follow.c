@@ -25,6 +25,7 @@ static const uint16_t body_sizes[] = {
     [RECORD_SITE] = sizeof(RecordSite),           [RECORD_TALLY] = 0,
     [RECORD_SETTLED] = sizeof(RecordSettled),     [RECORD_LEDGER] = sizeof(RecordLedger),
     [RECORD_WARPED] = sizeof(RecordWarped),       [RECORD_WARPS] = sizeof(RecordWarps),
+    [RECORD_BATCH] = sizeof(RecordBatch),         [RECORD_STEPPED] = sizeof(RecordStepped),
 };
 
 static bool damaged(Follower *follower, const char *why) {

@@ -14,6 +14,8 @@
 #define STREAM_SUFFIX ".stream"
 #define WARPS_MAGIC "gpuvetW\n"
 #define WARPS_SUFFIX ".warps"
+#define STEPS_MAGIC "gpuvetV\n"
+#define STEPS_SUFFIX ".steps"
 #define DRAFT_SUFFIX ".draft" /* a stream whose header is not complete yet */
 
 enum { MANIFEST_LEAK_CHECK = 1, MANIFEST_FINISHED = 2, MANIFEST_OUTLIVED = 4 };
@@ -59,12 +61,17 @@ typedef struct {
     char magic[8];
     uint32_t format;
     uint32_t first_block;
-} WarpsHeader;
+} SideHeader;
 
 typedef struct {
     uint32_t stage;
     uint32_t size; /* of what follows */
 } WarpsBlock;
+
+/* Its StepsEntry structs follow it, and then the words. */
+typedef struct {
+    uint32_t entries, words;
+} StepsBlock;
 
 static inline uint64_t layout_record_size(const RecordHeader *header) {
     return round_up(sizeof *header + header->body_size + (uint64_t)header->tail_size, 8);

@@ -199,6 +199,21 @@ const RecordingInfo *reader_info(const Reader *reader) {
     return &reader->info;
 }
 
+const char *reader_verb(RunKind kind) {
+    static const char *const verbs[] = {[RUN_CHECK] = "check",
+                                        [RUN_TRACE] = "trace",
+                                        [RUN_MEMTRACE] = "memtrace",
+                                        [RUN_STEPS] = "steps"};
+    return verbs[kind];
+}
+
+RunKind reader_kind(const Reader *reader) {
+    RunKind kind = RUN_STEPS;
+    while (kind != RUN_CHECK && strcmp(reader->info.run.verb, reader_verb(kind)) != 0)
+        kind--;
+    return kind;
+}
+
 size_t reader_stream_count(const Reader *reader) {
     return reader->followers.count;
 }

@@ -59,6 +59,8 @@ typedef struct {
         RecordLedger ledger;
         RecordWarped warped;
         RecordWarps warps;
+        RecordBatch batch;
+        RecordStepped stepped;
     };
     /* What follows the struct: a string's bytes, a build id, or at least `stack.frames` addresses.
      * Aligned to 8, and followed by a NUL that `tail_size` does not count. */
@@ -97,13 +99,10 @@ size_t reader_poll(Reader *reader, RecordHandler *handler, void *data);
 size_t reader_finish(Reader *reader, RecordHandler *handler, void *data);
 
 const RecordingInfo *reader_info(const Reader *reader);
-typedef enum { RUN_CHECK, RUN_TRACE, RUN_MEMTRACE } RunKind;
-static inline RunKind reader_kind(const Reader *reader) {
-    const char *verb = reader_info(reader)->run.verb;
-    return strcmp(verb, "trace") == 0      ? RUN_TRACE
-           : strcmp(verb, "memtrace") == 0 ? RUN_MEMTRACE
-                                           : RUN_CHECK;
-}
+typedef enum { RUN_CHECK, RUN_TRACE, RUN_MEMTRACE, RUN_STEPS } RunKind;
+RunKind reader_kind(const Reader *reader);
+/* The verb that makes such a recording. */
+const char *reader_verb(RunKind kind);
 /* The streams found so far, also those that gave no record. */
 size_t reader_stream_count(const Reader *reader);
 RecordStream *reader_stream(Reader *reader, size_t index);

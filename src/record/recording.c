@@ -33,7 +33,8 @@ static bool is_own_file(const char *name) {
         if (strcmp(name, part_names[i]) == 0)
             return true;
     return strcmp(name, MANIFEST_NAME) == 0 || layout_is_numbered(name, STREAM_SUFFIX) ||
-           layout_is_numbered(name, DRAFT_SUFFIX) || layout_is_numbered(name, WARPS_SUFFIX);
+           layout_is_numbered(name, DRAFT_SUFFIX) || layout_is_numbered(name, WARPS_SUFFIX) ||
+           layout_is_numbered(name, STEPS_SUFFIX);
 }
 
 static bool holds_other_files(DIR *folder) {

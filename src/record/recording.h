@@ -9,7 +9,7 @@
 #define RECORDING_FORMAT 1
 
 typedef struct {
-    const char *verb;           /* "check", "trace" or "memtrace" */
+    const char *verb;           /* "check", "trace", "memtrace" or "steps" */
     const char *const *command; /* ends in NULL */
     bool leak_check;            /* --leak-check full */
 } RecordingRun;

@@ -5,6 +5,7 @@
 #define GPUVET_RECORD_RECORDS_H
 
 #include "record/memtrace_records.h"
+#include "record/steps_records.h"
 #include "record/trace_records.h"
 
 typedef enum {
@@ -38,6 +39,8 @@ typedef enum {
     RECORD_LEDGER,     /* RecordLedger, then a RecordHeat */
     RECORD_WARPED,     /* RecordWarped */
     RECORD_WARPS,      /* RecordWarps */
+    RECORD_BATCH,      /* RecordBatch */
+    RECORD_STEPPED,    /* RecordStepped, then a RecordEnding for each way in which some ended */
 } RecordType;
 
 typedef enum { API_CUDA = 1, API_OPENCL } Api;

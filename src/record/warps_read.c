@@ -1,10 +1,10 @@
 /* Reads the file of a full memory trace, each stage at its own pace. Where the file is cut or
  * damaged, the stages end early. */
 #include "base/map.h"
-#include "record/follow.h"
+#include "base/vec.h"
+#include "record/side.h"
 #include "record/warps.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 enum { BUFFER_SIZE = 32 << 10, MOST_STAGES = 1 << 14 };
@@ -51,26 +51,17 @@ static bool find_blocks(WarpReader *reader, uint64_t at) {
     return is_good;
 }
 
-static bool start(WarpReader *reader, const char *path, Error *error) {
-    WarpsHeader header;
-    if ((reader->fd = follow_open(path)) < 0)
-        return error_set(error, "cannot read %.300s: %s", path, strerror(errno));
-    if (pread(reader->fd, &header, sizeof header, 0) != sizeof header ||
-        memcmp(header.magic, WARPS_MAGIC, sizeof header.magic) != 0)
-        return error_set(error, "%.300s is not a memory trace", path);
-    if (header.format > RECORDING_FORMAT)
-        return error_set(error, "%.300s was written by a newer gpuvet", path);
-    return find_blocks(reader, header.first_block) || error_set(error, "out of memory");
+static bool start(WarpReader *reader, const char *stream, Error *error) {
+    uint64_t first_block;
+    return (reader->fd = side_open(&side_warps, stream, &first_block, error)) >= 0 &&
+           (find_blocks(reader, first_block) || error_set(error, "out of memory"));
 }
 
 WarpReader *warps_open(const char *stream, Error *error) {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%.*s" WARPS_SUFFIX, (int)(strlen(stream) - strlen(STREAM_SUFFIX)),
-             stream);
     WarpReader *reader = calloc(1, sizeof *reader);
     if (!reader)
         error_describe(error, "out of memory");
-    else if (start(reader, path, error))
+    else if (start(reader, stream, error))
         return reader;
     warps_close(reader);
     return NULL;

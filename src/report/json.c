@@ -2,6 +2,7 @@
 #include "report/memtrace/memtrace.h"
 #include "report/report.h"
 #include "report/rerun.h"
+#include "report/steps/steps.h"
 #include "report/trace/profile_json.h"
 
 json_t *report_json_frame(const Frame *frame) {
@@ -187,8 +188,8 @@ static json_t *of_coverage(const Result *result) {
 }
 
 void report_json(const Result *result, Text *out) {
-    static const char *const verbs[] = {
-        [RUN_CHECK] = "check", [RUN_TRACE] = "trace", [RUN_MEMTRACE] = "memtrace"};
+    static json_t *(*const additions[])(json_t *, const Result *) = {
+        [RUN_TRACE] = profile_json, [RUN_MEMTRACE] = memtrace_json, [RUN_STEPS] = steps_json};
     json_t *findings = json_array(), *leaks = json_array();
     json_t *gaps = json_array(), *notes = json_array();
     for (size_t i = 0; i < result->findings.count; i++)
@@ -201,7 +202,7 @@ void report_json(const Result *result, Text *out) {
         notes = json_with(notes, of_note(result->notes.items[i]));
     const JsonField fields[] = {
         {"format", json_integer(1)},
-        {"verb", json_string(verbs[result->kind])},
+        {"verb", json_string(reader_verb(result->kind))},
         {"clean", json_boolean(result->clean)},
         {"checked", json_boolean(!result->not_checked)},
         {"not_checked", json_of_text(result->not_checked)},
@@ -220,6 +221,6 @@ void report_json(const Result *result, Text *out) {
     };
     json_t *document = json_of_fields(fields);
     if (result->kind != RUN_CHECK)
-        document = (result->kind == RUN_TRACE ? profile_json : memtrace_json)(document, result);
+        document = additions[result->kind](document, result);
     json_write(document, out);
 }

@@ -4,8 +4,11 @@
 #define GPUVET_REPORT_REPORT_H
 
 #include "analysis/result.h"
+#include "analysis/steps/playback.h"
 #include "base/error.h"
 #include "report/trace/writer.h"
+
+typedef void StepsWriter(Playback *playback, TraceWriter *writer);
 
 typedef struct {
     const char *name;
@@ -15,6 +18,9 @@ typedef struct {
     void (*end_trace)(TraceWriter *writer, const Result *result);
     /* For a format of full memory traces, in place of all those. */
     const WarpListener *warps;
+    /* For one instance of a recording of steps. */
+    StepsWriter *steps;
+    bool needs_gas;
 } Format;
 
 /* NULL, with an error that lists the formats, for an unknown name. */

@@ -2,6 +2,7 @@
 #include "base/escape.h"
 #include "report/memtrace/memtrace.h"
 #include "report/short_name.h"
+#include "report/steps/steps.h"
 #include "report/text_finding.h"
 
 /* JSON has them all. */
@@ -171,10 +172,23 @@ static void put_traced(Text *line, const Result *result) {
     text_puts(line, "; accesses are not checked in a trace.");
 }
 
-static void write_verdict(const Result *result, Text *out) {
+static void write_signal(const Result *result, Text *out) {
     if (result->signal)
         escape_line(out, "gpuvet: the program was ended by signal %d (%s)", result->signal,
                     strsignal(result->signal));
+}
+
+static void write_stepping(const Result *result, Text *out) {
+    write_notes(result, NOTE_UNCHECKED, "incomplete", out);
+    write_notes(result, NOTE_LOSS, "data lost", out);
+    write_signal(result, out);
+    if (result->not_checked)
+        escape_line(out, "gpuvet: NOT RECORDED: %s", result->not_checked);
+    steps_summary(result, out);
+}
+
+static void write_verdict(const Result *result, Text *out) {
+    write_signal(result, out);
     if (result->not_checked)
         escape_line(out, "gpuvet: NOT %s: %s", wording_of(result)->shouted, result->not_checked);
     Text line = {0};
@@ -192,6 +206,10 @@ static void write_verdict(const Result *result, Text *out) {
 }
 
 void report_text_end(LiveText *live, const Result *result, Text *out) {
+    if (result->kind == RUN_STEPS) {
+        write_stepping(result, out);
+        return;
+    }
     report_text_live(live, result, result->findings.count, out);
     for (size_t i = 0; i < live->counts.count; i++)
         if (live->counts.items[i] != result->findings.items[i]->count)

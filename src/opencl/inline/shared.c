@@ -1,10 +1,6 @@
 /* Memory that a running kernel shares with the host, and the table of SVM blocks in it. */
 #include "opencl/inline/flights.h"
 
-typedef cl_mem CL_API_CALL CreateBufferNv(cl_context, cl_mem_flags, cl_bitfield, size_t, void *,
-                                          cl_int *);
-enum { LOCATION_HOST_NV = 1 };
-
 /* NVIDIA has no fine-grained SVM. But a kernel can use such a buffer by the address of its map. */
 static Shared pin(const Station *station, size_t size) {
     const Context *context = station->context;

@@ -150,7 +150,7 @@ Outlet *outlets_open(GvOutlet *shared) {
         return NULL;
     *outlet = (Outlet){.shared = shared ? shared : calloc(1, sizeof *shared), .is_own = !shared};
     pthread_mutex_lock(&all.lock);
-    all.now.is_kept = (uint32_t)settings.keeps_warps;
+    all.now.is_kept = (uint32_t)settings.keeps_bulk;
     all.has_drain = all.has_drain || thread_start(NULL, 0, drain, NULL);
     all.has_watchdog = all.has_watchdog || thread_start(NULL, 0, watch_drain, NULL);
     bool is_open = outlet->shared && all.has_drain && all.has_watchdog;
