@@ -3,21 +3,30 @@
 
 #include "cuda/driver.h"
 
-/* With no context current, the runtime would take the first device's primary one. */
+static CUresult ask_context(StepsMemory *memory) {
+    size_t unused = 0, total;
+    Aside aside = driver_step_aside(memory->own[0]);
+    CUresult result = driver.cuMemGetInfo_v2(&unused, &total);
+    driver_step_back(aside);
+    memory->unused = unused;
+    return result;
+}
+
+/* Before the runtime's first call, and after a reset, it has yet to make the primary context. */
 static bool measure(StepsMemory *memory, Error *error) {
     driver_open(NULL);
     if (!driver.cuInit)
         return error_set(error, "there is no CUDA driver");
-    CUcontext context = NULL;
+    CUcontext *context = (CUcontext *)&memory->own[0];
     CUresult result = driver.cuInit(0);
-    result = result ? result : driver.cuCtxGetCurrent(&context);
-    result = result || context ? result : driver.cuDevicePrimaryCtxRetain(&context, 0);
-    size_t unused = 0, total;
-    Aside aside = driver_step_aside(context);
-    result = result ? result : driver.cuMemGetInfo_v2(&unused, &total);
-    driver_step_back(aside);
-    memory->own[0] = context;
-    memory->unused = unused;
+    result = result ? result : driver.cuCtxGetCurrent(context);
+    result = result ? result : ask_context(memory);
+    if (result == CUDA_ERROR_INVALID_CONTEXT || result == CUDA_ERROR_CONTEXT_IS_DESTROYED) {
+        CUdevice device;
+        result =
+            driver.cuDevicePrimaryCtxRetain(context, driver.cuCtxGetDevice(&device) ? 0 : device);
+        result = result ? result : ask_context(memory);
+    }
     memory->has_warps = true;
     return !result || error_set(error, "CUDA has no usable context: %s", driver_error_name(result));
 }

@@ -79,10 +79,16 @@ static bool take_parcel(Drain *drain, uint32_t start, uint32_t units, uint32_t c
     return at == units * GPUVET__UNIT;
 }
 
-/* Takes at most a quarter of the ring, so that the device can fill the rest meanwhile. */
+/* A quarter of the ring, so that the device can fill the rest meanwhile; and little of the limit.
+ */
+static bool has_enough(const Drain *drain, uint32_t units) {
+    return drain->count + LANES > MOST_ENTRIES || units >= drain->ring_units / 4 ||
+           (settings.size_limit && (uint64_t)units * UNIT_BYTES > settings.size_limit / 16);
+}
+
 static uint32_t take_parcels(Drain *drain) {
     uint32_t units = 0;
-    for (drain->count = 0; drain->count + LANES <= MOST_ENTRIES && units < drain->ring_units / 4;) {
+    for (drain->count = 0; !has_enough(drain, units);) {
         uint32_t *place =
             drain->port + GPUVET__ARRIVALS + (drain->taken + units) % drain->ring_units;
         uint32_t arrival = __atomic_load_n(place, __ATOMIC_ACQUIRE);
@@ -164,7 +170,7 @@ static bool take_some(Drain *drain) {
     drain->so_far.bytes += (uint64_t)units * UNIT_BYTES + drain->count * sizeof(StepsEntry);
     record_progress(drain);
     __atomic_store_n(&drain->port[GPUVET__TAKEN], drain->taken += units, __ATOMIC_RELEASE);
-    return units >= drain->ring_units / 4 || drain->count + LANES > MOST_ENTRIES;
+    return has_enough(drain, units);
 }
 
 /* A pass is counted when it has left nothing behind. */
