@@ -4,8 +4,8 @@ import itertools
 import random
 
 TOP = 2**256 - 1
-# Name, value, and the kinds of its operands from the top: a word, a small number, an offset, a size,
-# an account or a key.
+# Name, value, and the kinds of its operands from the top: a word, a small number, an offset, a
+# size, an account or a key.
 TABLE = """
 STOP 00 -  ADD 01 ww  MUL 02 ww  SUB 03 ww  DIV 04 ww  SDIV 05 ww  MOD 06 ww  SMOD 07 ww
 ADDMOD 08 www  MULMOD 09 www  EXP 0a ww  SIGNEXTEND 0b nw  LT 10 ww  GT 11 ww  SLT 12 ww  SGT 13 ww

@@ -101,7 +101,8 @@ def as_geth(lines):
     return text_of([*early, {**early[-1], "error": "execution reverted"}, summary])
 
 
-LOG = 'INFO [12-29|10:00:00] {worker 1} "run"\n\n  \n{"level":"info","msg":"pc load","op":"start"}\n[1/2] done\n'
+LOG = 'INFO [12-29|10:00:00] {worker 1} "run"\n\n  \n'
+LOG += '{"level":"info","msg":"pc load","op":"start"}\n[1/2] done\n'
 FORMS = {
     "plain": text_of,
     "crlf": lambda lines: text_of(lines).replace("\n", "\r\n"),

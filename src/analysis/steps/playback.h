@@ -19,13 +19,12 @@ typedef struct {
 } Amendment;
 
 typedef struct {
-    bool reads_on; /* the caller will go through the instances in order */
-
     const Batch *batch;
     uint64_t instance;
     uint64_t first, end; /* the steps that it gives; a caller may narrow them before the first */
     uint64_t made;       /* all that the instance is known to have made */
     bool is_whole;       /* its end was recorded */
+    bool reads_on;       /* set by a caller that will go through the instances in order */
 
     Vm vm;
     VmStep step;

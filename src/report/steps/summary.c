@@ -57,10 +57,12 @@ void steps_summary(const Result *result, Text *out) {
                     (double)all->bytes / 1e6);
     else
         text_printf(&line, "; %.1f bytes a step.", (double)all->bytes / (double)MAX(all->steps, 1));
+    bool are_kept = true;
+    VEC_EACH (batch, &all->batches)
+        are_kept &= !(*batch)->facts.recorded || (*batch)->facts.flags & BATCH_IS_KEPT;
     if (all->recorded > 1)
-        text_puts(&line, first->facts.flags & BATCH_IS_KEPT
-                             ? " `gpuvet report REC --instance N` shows one."
-                             : " Add -o REC to keep them, or --instance N to see one.");
+        text_puts(&line, are_kept ? " `gpuvet report REC --instance N` shows one."
+                                  : " Add -o REC to keep them, or --instance N to see one.");
     text_end_line(out, &line);
 }
 

@@ -31,6 +31,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Map open_batches; /* by their channels */
 static uint64_t instance_count;
 static uint32_t batch_count;
+static atomic_bool has_recorded;
 
 static uint32_t names_string(const char *const *names, size_t count) {
     Text lines = {0};
@@ -67,8 +68,8 @@ static RecordBatch choose(const GpuvetVm *vm, uint32_t count) {
     batch.recorded = is_wanted && first < end ? end - first : 0;
     batch.reason = launch.reason;
     /* Even without -o, the summary shows the steps of a run's only instance. */
-    bool is_kept =
-        settings.keeps_bulk || (batch.recorded == 1 && (settings.instances || !batch.first));
+    bool is_kept = settings.keeps_bulk || (batch.recorded == 1 && !has_recorded);
+    has_recorded |= batch.recorded != 0;
     batch.flags = (settings.is_short ? BATCH_IS_SHORT : 0) | (is_kept ? BATCH_IS_KEPT : 0);
     return batch;
 }
@@ -175,5 +176,6 @@ void steps_forked(void) {
     open_batches = (Map){0};
     pthread_mutex_init(&lock, NULL);
     instance_count = batch_count = 0;
+    has_recorded = false;
     drain_forked();
 }
