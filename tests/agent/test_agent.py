@@ -185,7 +185,8 @@ def test_the_agent_exports_only_entry_points(build):
     rows = [line.split() for line in read_agent(build, "--dyn-syms").splitlines()]
     names = {row[7] for row in rows if len(row) > 7 and row[6].isdigit()}
     entry = "c[ul][A-Z]|InitializeInjectionNvtxExtension$"
-    assert {name for name in names if not re.match(entry, name)} == {"dlsym", "gpuvet_finding"}
+    own = {"dlsym", "gpuvet_finding", "gpuvet_steps_open_1", "gpuvet_steps_close_1"}
+    assert {name for name in names if not re.match(entry, name)} == own
 
 
 def test_the_agent_needs_only_the_c_library(build):
