@@ -3,7 +3,6 @@
 import json
 import random
 import shutil
-import statistics
 import tempfile
 import time
 from dataclasses import dataclass
@@ -13,15 +12,19 @@ import cuda_runs
 
 from tools import NO_GPU, TIME_LIMIT, Bench, BenchError, NoGpuError, print_table
 
-INSTANCES, REPEATS = 65536, 3
+INSTANCES = 65536
 # Steps of each instance.
-LONG_RUN, STREAMED_RUN, SHORT_RUN, BASELINE_RUN = 100_000, 20_000, 2_000, 120
+LONG_RUN, STREAMED_RUN, SHORT_RUN, BASELINE_RUN = 200_000, 20_000, 2_000, 120
 # Each keeps a word from the call data under its counter. A body, and its steps for each turn.
 CONTRACTS = {
     # Adds 1 to a counter in memory.
     "counter": ("5f51 600101 5f52", 6),
     # Squares the word, adds the counter, mixes in its upper half, and keeps it in memory.
     "arithmetic": ("90 8002 8101 80 6080 1c 18 80 602052 90", 13),
+    # Shifts the word by an amount of its own, so that the instances' values differ in size.
+    "sizes": ("90 600502 600101 80 80 6014 1c 60ff16 1c 50 90", 14),
+    # Branches on a bit of the word.
+    "branches": ("90 600502 600101 80 6014 1c 600116 601d57 808001 50 5b 90", 16),
     # Hashes the word. If the hash is odd, adds it to a slot of the storage.
     "storage": ("90 5f52 6020 5f 20 80 600116 15 602157 80 600616 8054 8201 9055 5b 90", 17),
 }
@@ -57,7 +60,9 @@ class Runner:
     backend: str
     name: str
 
-    def once(self, steps: int, options: list[object] | None, program: str) -> Timing:
+    def __call__(
+        self, steps: int, options: list[object] | None = None, program: str = "bin/evm-example"
+    ) -> Timing:
         report = self.folder / "report"
         shutil.rmtree(self.folder / "recording", ignore_errors=True)
         command: list[object] = [self.bench.build / program, "--backend", self.backend]
@@ -89,19 +94,6 @@ class Runner:
                 raise BenchError(f"{self.name} was not recorded in full: {seen['notes']}")
             timing.size = seen["bytes"]
         return timing
-
-    def __call__(
-        self, steps: int, options: list[object] | None = None, program: str = "bin/evm-example"
-    ) -> Timing:
-        runs = [
-            self.once(steps, options, program) for _ in range(REPEATS if steps == LONG_RUN else 1)
-        ]
-        return Timing(
-            runs[0].steps,
-            statistics.median(run.kernel for run in runs),
-            statistics.median(run.whole for run in runs),
-            runs[0].size,
-        )
 
     def read_one(self) -> float:
         start = time.monotonic()

@@ -127,6 +127,14 @@ def test_the_last_steps_have_the_whole_state(evm, options):
         require_trace(recording, instance, code, b"", 400_000, int(options.split()[1]))
 
 
+def test_the_last_steps_are_whole_where_values_differ_in_size(evm):
+    body = assemble(0, "CALLDATALOAD", "DUP2", "MUL", "DUP1", 255, "AND", "SHR", 0, "MSTORE")
+    inputs = [random_data(seed) for seed in range(64)]
+    recording = run(evm, [loop(40, body)] * 64, inputs, 9000, "--last 70")
+    for instance in (0, 17, 63):
+        require_trace(recording, instance, loop(40, body), inputs[instance], 9000, 70)
+
+
 def test_last_keeps_little_of_a_long_run(evm):
     words = [
         "--code",
