@@ -1,4 +1,6 @@
 # The programs that run.py times.
+add_executable(pointer-heap EXCLUDE_FROM_ALL pointer_heap.c)
+add_dependencies(bench_programs pointer-heap)
 find_package(OpenCL QUIET)
 if(OpenCL_FOUND)
   add_executable(opencl EXCLUDE_FROM_ALL opencl.c)
@@ -14,7 +16,7 @@ if(NOT NVCC)
 endif()
 include(${PROJECT_SOURCE_DIR}/examples/cuda_flags.cmake)
 
-foreach(name IN ITEMS damage digest heap kernels launches warps)
+foreach(name IN ITEMS damage digest heap kernels launches sparse warps)
   gpuvet_cuda_program(bench-${name} OUTPUT ${name} SOURCES ${name}.cu
     FLAGS ${CUDA_PORTABLE_FLAGS} -O2)
   add_dependencies(bench_programs bench-${name})

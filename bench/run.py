@@ -21,6 +21,8 @@ import memtrace
 import tracing
 
 import opencl
+import pointers
+
 from tools import (
     DEEP,
     GPUVET,
@@ -55,6 +57,7 @@ Plan = dict[str, tuple[int, int]]
 Ask = Callable[[str], list[str]]
 PARTS = [
     "report",
+    "paths",
     "opencl-cpu",
     "opencl-gpu",
     "recording",
@@ -62,6 +65,7 @@ PARTS = [
     "totals",
     "full-trace",
     "steps",
+    "gpu-paths",
     "kernels",
     "launch",
     "memory",
@@ -260,6 +264,7 @@ def main() -> int:
     names = [name for name in options.only if name not in PARTS]
     steps: list[tuple[bool, Callable[[], None]]] = [
         ("report" in options.only, lambda: tracing.bench_report(bench)),
+        ("paths" in options.only, lambda: pointers.bench_host(bench)),
         ("opencl-cpu" in options.only, lambda: opencl.bench_cpu(bench)),
         ("opencl-gpu" in options.only, lambda: opencl.bench_gpu(bench)),
         ("recording" in options.only, lambda: tracing.bench_recording(bench)),
@@ -267,6 +272,7 @@ def main() -> int:
         ("totals" in options.only, lambda: memtrace.bench_totals(bench)),
         ("full-trace" in options.only, lambda: memtrace.bench_full(bench)),
         ("steps" in options.only, lambda: machines.bench_steps(bench)),
+        ("gpu-paths" in options.only, lambda: pointers.bench_gpu(bench)),
         ("kernels" in options.only, lambda: bench_kernels(bench, [])),
         ("kernels" not in options.only and bool(names), lambda: bench_kernels(bench, names)),
         ("launch" in options.only, lambda: bench_launch(bench)),

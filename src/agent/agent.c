@@ -2,6 +2,7 @@
 #include "agent/agent.h"
 
 #include "model/process.h"
+#include "tools/hold.h"
 #include "tools/meter/meter.h"
 #include "tools/quarantine.h"
 #include "tools/steps/steps.h"
@@ -31,6 +32,7 @@ static void forked(void) {
     trace_forked();
     meter_forked();
     steps_forked();
+    hold_forked();
     for (const Front *const *front = agent_fronts; *front; front++)
         if ((*front)->forked)
             (*front)->forked();
@@ -43,6 +45,10 @@ __attribute__((constructor)) static void start(void) {
         return;
     owner = getpid();
     pthread_atfork(NULL, NULL, forked);
+    for (const Front *const *front = agent_fronts; *front; front++)
+        if ((*front)->hold)
+            hold_add_front((*front)->hold);
+    hold_start();
 }
 
 /* A child made without fork handlers still has its parent's stream, and must leave it alone. */
@@ -50,6 +56,7 @@ __attribute__((destructor)) static void finish(void) {
     if (owner != getpid())
         return;
     int saved_errno = errno;
+    hold_finish();
     for (const Front *const *front = agent_fronts; *front; front++)
         if ((*front)->finish)
             (*front)->finish();

@@ -14,6 +14,7 @@ typedef struct {
     /* At exit, before the exit record: report what is still pending. */
     void (*finish)(void);
     const struct StepsDevice *steps;
+    const struct HoldFront *hold;
 } Front;
 
 extern const Front cuda_front, opencl_front;

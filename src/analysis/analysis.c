@@ -34,10 +34,10 @@ void analysis_free(Analysis *analysis) {
     vec_free(&analysis->result.suppressions);
     vec_free(&analysis->suppressed);
     text_free(&analysis->suppression_text);
-    Map *maps[] = {&analysis->strings, &analysis->findings,
-                   &analysis->leaks,   &analysis->gaps,
-                   &analysis->notes,   &analysis->adjustments,
-                   &analysis->judged,  &analysis->suppression_files};
+    Map *maps[] = {
+        &analysis->strings, &analysis->findings,    &analysis->leaks,  &analysis->gaps,
+        &analysis->notes,   &analysis->adjustments, &analysis->judged, &analysis->suppression_files,
+        &analysis->pointers};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i]);
     symbols_free(&analysis->symbols);
@@ -201,6 +201,7 @@ static void end_stream(Analysis *analysis, RecordStream *stream) {
     if (stream->user && !stream->lost && !stream->damage)
         leaks_collect(stream->user);
     if (stream->user) {
+        findings_add_holders(stream->user);
         memtrace_end_process(stream->user, stream->path);
         batches_end_process(stream->user, stream->path);
         free_process(stream->user);

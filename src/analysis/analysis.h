@@ -30,6 +30,8 @@ size_t analysis_follow(Analysis *analysis, Reader *reader);
 /* Takes the rest of a recording, with its leaks and losses. The reader may then be closed, and
  * another recording merged in. */
 void analysis_add(Analysis *analysis, Reader *reader);
+/* Before analysis_add: takes what the same recording says of the holders of buffers. */
+void analysis_add_holders(Analysis *analysis, const char *folder);
 /* After analysis_add: takes what the same recording says of Python frameworks. */
 void analysis_add_frameworks(Analysis *analysis, const char *folder);
 /* After analysis_add, for a run that has just ended: names the files of its captured launches. */

@@ -159,6 +159,16 @@ void findings_recount(Process *process, const Record *record) {
     report->count = record->recount.count;
 }
 
+void findings_add_holders(Process *process) {
+    size_t cursor = 0;
+    for (MapEntry *entry; (entry = map_next(&process->reports, &cursor));) {
+        Finding *finding = ((Report *)entry->value)->finding;
+        if (finding->pid == process->pid && finding->first.id == entry->key &&
+            !finding->holders.is_known)
+            finding->holders = holders_of(process, true, entry->key);
+    }
+}
+
 void findings_add_leak(Analysis *analysis, const Leak *leak) {
     bool in_heap = leak->kind == OBJECT_HEAP;
     Finding draft = {
@@ -175,6 +185,7 @@ void findings_add_leak(Analysis *analysis, const Leak *leak) {
         .file = leak->file,
         .line = leak->line,
         .allocated = leak->stack,
+        .holders = leak->holders,
     };
     VEC_EACH (rank, &leak->ranks)
         store_check(analysis, vec_push(&draft.ranks, *rank));

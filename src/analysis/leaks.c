@@ -20,6 +20,9 @@ static void merge(Process *process, const Leak *more) {
     if (leak) {
         leak->count += more->count;
         leak->bytes += more->bytes;
+        leak->holders.lost += more->holders.lost;
+        leak->holders.reachable += more->holders.reachable;
+        leak->holders.first = leak->holders.first ? leak->holders.first : more->holders.first;
     } else {
         leak = store_entry(analysis, &analysis->leaks, STORE_KEY(same), sizeof *leak);
         if (!leak || !store_check(analysis, vec_push(&analysis->result.leaks, leak)))
@@ -35,7 +38,8 @@ static void add_leak(Process *process, const RecordCreate *object) {
                  .bytes = object->size,
                  .first_size = object->size,
                  .pid = process->pid,
-                 .stack = stacks_get(process, object->stack)};
+                 .stack = stacks_get(process, object->stack),
+                 .holders = holders_of(process, false, object->id)};
     merge(process, &leak);
 }
 

@@ -30,6 +30,20 @@ typedef struct {
 /* A kernel's other names: _ZN2ns5scaleIfEEvPT_, ns::scale and scale. */
 enum { ALIAS_SYMBOL, ALIAS_SCOPED, ALIAS_BARE, ALIAS_COUNT };
 
+/* A path from a root, as a line and as JSON. */
+typedef struct HeldBy {
+    const char *text, *json;
+    struct HeldBy *next;
+} HeldBy;
+
+/* What still points to leaked buffers, or into a block that was used after its free. */
+typedef struct {
+    uint64_t lost, reachable; /* of the buffers */
+    bool is_known;            /* for such a block */
+    uint64_t count;           /* of its pointers, of which the nearest are listed */
+    HeldBy *first;
+} Holders;
+
 /* All reports from one place. */
 typedef struct {
     RecordFinding first; /* the numbers of the first report; its ids mean nothing here */
@@ -46,7 +60,8 @@ typedef struct {
     Stack stack, allocated, freed;
     const char *aliases[ALIAS_COUNT]; /* each may be NULL */
     const char *const *rerun;         /* the program's command, if the deep level would say more */
-    Suppression *suppression;         /* NULL in a result's findings */
+    Holders holders;
+    Suppression *suppression; /* NULL in a result's findings */
 } Finding;
 
 /* Objects of one kind from one stack, or from one line of a kernel, that were never released. */
@@ -59,6 +74,7 @@ typedef struct Leak {
     Stack stack;
     const char *kernel, *symbol, *file; /* in the device heap, which has no stacks */
     uint32_t line, site;
+    Holders holders;
 } Leak;
 
 /* Launches of one kernel that were not checked in full, for one reason. */

@@ -39,6 +39,7 @@ struct Analysis {
     void *warp_data;
     size_t told_sites;
     Map vm_names;
+    Map pointers; /* the Holders of the present recording */
     bool out_of_memory;
 };
 
@@ -159,6 +160,12 @@ void findings_add(Process *process, const Record *record);
 void findings_recount(Process *process, const Record *record);
 void findings_add_leak(Analysis *analysis, const Leak *leak);
 void findings_count_suppressed(Analysis *analysis);
+
+/* After the last record. */
+void findings_add_holders(Process *process);
+
+/* holders.c. Of a finding or a buffer. */
+Holders holders_of(const Process *process, bool is_finding, uint64_t id);
 
 /* gaps.c */
 void gaps_launch(Process *process, const Record *record);

@@ -10,6 +10,15 @@ typedef enum { MODE_AUTO, MODE_GUARD, MODE_DEEP, MODE_TRACE, MODE_MEMTRACE, MODE
 typedef enum { PROBES_AUTO, PROBES_INLINE, PROBES_DEEP } ProbesChoice;
 typedef enum { TIMES_AUTO, TIMES_ALL, TIMES_NONE } TimesChoice;
 
+/* When the agent holds its process for a snapshot. The last two are for a check. */
+enum {
+    HOLD_AT_EXIT = 1,
+    HOLD_AT_LAUNCH = 2,
+    HOLD_AT_FINDING = 4,
+    HOLD_FOR_LEAKS = 8,
+    HOLD_FOR_STALE = 16
+};
+
 typedef struct {
     const char *recording;     /* absolute path of the recording; NULL leaves the agent idle */
     const char *kernels;       /* the --kernel filters, one TEXT[:N] a line; NULL for all */
@@ -20,6 +29,7 @@ typedef struct {
     uint64_t no_front_zones;   /* --no-front-zones: allocations keep their real base */
     uint64_t zone_budget;      /* --zone-budget: the most memory that red zones may take */
     uint64_t sync;             /* --sync */
+    uint64_t holds;            /* those bits */
     uint64_t wait_limit;       /* --wait-limit, in seconds; 0 for none */
 
     uint64_t values;           /* bytes to read from each buffer of a launch, and from each copy */
@@ -43,6 +53,9 @@ typedef struct {
     uint64_t last;         /* --last; 0 for all steps */
     uint64_t instances;    /* an interval */
     uint64_t buffer_bytes; /* --buffer; 0 to choose */
+
+    uint64_t hold_launch; /* 0 for the first that passes the filters */
+    uint64_t cli;         /* its pid, with `holds` */
 } Settings;
 
 /* This process's settings: all zero until settings_import, and constant after it. */

@@ -1,7 +1,20 @@
 # The gpuvet command, and the parts that only it uses.
 gpuvet_part(symbols types ${SYMBOLS_LIBRARIES})
 gpuvet_part(analysis record symbols m)
-gpuvet_part(report analysis ${JANSSON_LIBRARY})
+
+# The GPU engine opens the driver when it is needed.
+file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/scan/*.c)
+add_library(scan STATIC ${sources})
+target_link_libraries(scan PUBLIC record ${SYMBOLS_LIBRARIES})
+target_compile_definitions(scan PRIVATE GPUVET_WITH_CUDA=$<TARGET_EXISTS:cuda_front>)
+if(TARGET cuda_front)
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/scan/cuda/*.c)
+  target_sources(scan PRIVATE ${sources})
+  target_include_directories(scan SYSTEM PRIVATE ${CUDA_INCLUDE})
+  target_link_libraries(scan PUBLIC scan_image)
+endif()
+
+gpuvet_part(report analysis scan ${JANSSON_LIBRARY})
 target_compile_definitions(analysis PUBLIC GPUVET_WITH_CUDA=$<TARGET_EXISTS:cuda_front>)
 
 # The replay opens each API's library when it needs it.

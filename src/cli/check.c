@@ -1,13 +1,15 @@
 /* gpuvet check: runs a program, and finds its GPU memory errors. */
 #include "cli/run.h"
 
-enum { DEFAULT_QUARANTINE = 256 << 20, DEFAULT_ZONE_BUDGET = 1 << 30 };
-
 static const Option options[] = {
     {"mode", NULL, "auto|guard|deep", option_choice, RUN_FIELD(settings.mode),
      "inline where possible (default); red zones only; or machine code too"},
     {"leak-check", NULL, "no|full", option_choice, RUN_FIELD(leak_check),
      "only summarise leaks (default), or make them findings"},
+    {"no-leak-paths", NULL, NULL, option_flag, RUN_FIELD(no_leak_paths),
+     "with that, do not search the memory for what holds each leak"},
+    {"holders", NULL, NULL, option_flag, RUN_FIELD(finds_holders),
+     "at a use after free, list what still points into the block; implies --sync"},
     {"quarantine", NULL, "SIZE", option_size, RUN_FIELD(settings.quarantine_bytes),
      "the most freed memory to hold back (default 256M)"},
     {"zone-budget", NULL, "SIZE", option_size, RUN_FIELD(settings.zone_budget),
@@ -19,10 +21,11 @@ static const Option options[] = {
 };
 
 static int run(char **words) {
-    RunOptions wanted = run_defaults();
-    wanted.settings.quarantine_bytes = DEFAULT_QUARANTINE;
-    wanted.settings.zone_budget = DEFAULT_ZONE_BUDGET;
+    RunOptions wanted = run_check_defaults();
     verb_parse(&check_verb, words, &wanted);
+    wanted.settings.holds = (wanted.leak_check && !wanted.no_leak_paths ? HOLD_FOR_LEAKS : 0) |
+                            (wanted.finds_holders ? HOLD_FOR_STALE : 0);
+    wanted.settings.sync |= wanted.finds_holders;
     return run_command(&check_verb, &wanted, words);
 }
 

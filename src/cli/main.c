@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 static const Verb *const verbs[] = {
-    &check_verb, &trace_verb,  &memtrace_verb,   &steps_verb,  &replay_verb,
-    &diff_verb,  &report_verb, &instrument_verb, &doctor_verb,
+    &check_verb,    &trace_verb, &memtrace_verb, &steps_verb,      &replay_verb, &diff_verb,
+    &snapshot_verb, &scan_verb,  &report_verb,   &instrument_verb, &doctor_verb,
 };
 
 /* Otherwise a file of ours could take the number of a closed standard stream, and get its text.

@@ -32,6 +32,7 @@ bool recordings_read(Analysis *analysis, const RecordingList *folders, Error *er
         Reader *reader = reader_open(*folder, error);
         if (!reader)
             return false;
+        analysis_add_holders(analysis, *folder);
         analysis_add(analysis, reader);
         analysis_add_frameworks(analysis, *folder);
         reader_close(reader);

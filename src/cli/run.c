@@ -12,8 +12,11 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
 
 enum { POLL_MILLISECONDS = 50, DEFAULT_WAIT_LIMIT = 10 };
+enum { DEFAULT_QUARANTINE = 256 << 20, DEFAULT_ZONE_BUDGET = 1 << 30 };
 
 typedef struct {
     const Verb *verb;
@@ -53,6 +56,13 @@ bool run_ranks_option(const Option *option, const char *value, void *field, Erro
 RunOptions run_defaults(void) {
     return (RunOptions){.finding_status = STATUS_FINDING,
                         .settings.wait_limit = DEFAULT_WAIT_LIMIT};
+}
+
+RunOptions run_check_defaults(void) {
+    RunOptions options = run_defaults();
+    options.settings.quarantine_bytes = DEFAULT_QUARANTINE;
+    options.settings.zone_budget = DEFAULT_ZONE_BUDGET;
+    return options;
 }
 
 /* A rank that has a gpuvet and a log of its own is in nobody's way. */
@@ -112,6 +122,11 @@ static bool prepare(Run *run, Error *error) {
         return error_set(error, "out of memory");
     if (!suppress_read(&wanted->suppress, run->analysis, error) || !open_outputs(run, error))
         return false;
+    SnapshotWriter trial = {.fd = -1};
+    if (wanted->holds.pattern && !holds_create(&wanted->holds, run->child.pid, &trial, error))
+        return false;
+    snapshot_abandon(&trial);
+    wanted->settings.cli = wanted->settings.holds ? (uint64_t)getpid() : 0;
     child_take_signals();
     if (!create_folders(run, error) ||
         !analysis_keep_suppressions(run->analysis, run->folder, error))
@@ -147,6 +162,8 @@ static void show_progress(Run *run, const Result *result) {
 static void follow(Run *run) {
     const Result *result = analysis_result(run->analysis);
     while (!child_wait(&run->child, POLL_MILLISECONDS)) {
+        if (run->options->settings.holds)
+            holds_serve(&run->options->holds, run->folder);
         if (run->keep && !run->log.open)
             continue;
         size_t settled = result->findings.count;
@@ -173,10 +190,32 @@ static bool shows_summary(const Run *run, const Result *result) {
            result->lost || result->signal || (result->kind == RUN_CHECK && !result->clean);
 }
 
+/* A run without a finding rightly has no snapshot of one. */
+static int review_snapshot(Run *run, int status) {
+    Holds *holds = &run->options->holds;
+    uint64_t moment = run->options->settings.holds;
+    bool has_failed = holds->has_failed || (!holds->taken && moment != HOLD_AT_FINDING);
+    if (!holds->taken && !holds->has_failed)
+        text_printf(
+            &holds->said, "gpuvet: no snapshot was taken: %s\n",
+            moment == HOLD_AT_FINDING ? "there was no finding while the program ran"
+            : moment == HOLD_AT_LAUNCH
+                ? "the program made no such launch"
+                : "the program did not run its exit handlers, or gpuvet's agent was not in it");
+    output_put(&run->log, &holds->said);
+    if (has_failed && !run->log.open && holds->said.data)
+        fputs(holds->said.data, stderr);
+    return has_failed && !status ? STATUS_FAILED : status;
+}
+
 static int conclude(Run *run) {
     const Result *result = analysis_result(run->analysis);
     Error error;
     bool finished = recording_finish(run->folder, run->child.status, run->child.signal, &error);
+    const Text *holders = &run->options->holds.holders;
+    if (holders->size && !recording_write_part(run->folder, PART_HOLDERS, holders, NULL))
+        verb_fail("what holds the buffers cannot be kept in the recording");
+    analysis_add_holders(run->analysis, run->folder);
     analysis_add(run->analysis, run->reader);
     analysis_add_frameworks(run->analysis, run->folder);
     analysis_name_captures(run->analysis);
@@ -194,7 +233,8 @@ static int conclude(Run *run) {
     if (run->generated.open)
         report_suppressions(result, &text);
     output_write(&run->generated, &text);
-    return verdict_status(result, run->options->finding_status, run->child.status);
+    int status = verdict_status(result, run->options->finding_status, run->child.status);
+    return run->options->holds.pattern ? review_snapshot(run, status) : status;
 }
 
 static int run_program(Run *run) {
@@ -235,6 +275,7 @@ int run_command(const Verb *verb, RunOptions *options, char **command) {
     writer_free(&run.text.writer);
     writer_free(&run.document.writer);
     analysis_free(run.analysis);
+    holds_free(&options->holds);
     text_free(&options->kernels);
     text_free(&options->types);
     vec_free(&options->suppress.files);

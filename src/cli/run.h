@@ -3,6 +3,7 @@
 #define GPUVET_CLI_RUN_H
 
 #include "base/settings.h"
+#include "cli/holds.h"
 #include "cli/suppress.h"
 #include "cli/verb.h"
 
@@ -11,7 +12,8 @@ typedef struct {
     const char *capture;
     Text kernels, types;
     uint64_t quiet, leak_check, finding_status, overwrite, show;
-    uint64_t keep_environment;
+    uint64_t keep_environment, finds_holders, no_leak_paths;
+    Holds holds;
     SuppressOptions suppress;
     Settings settings;
 } RunOptions;
@@ -56,6 +58,8 @@ OptionParser run_ranks_option;  /* const char * */
 // clang-format on
 
 RunOptions run_defaults(void);
+/* The same for a run with red zones and a quarantine. */
+RunOptions run_check_defaults(void);
 /* The ranks whose text is shown. */
 const char *run_ranks(const RunOptions *options);
 /* Runs the command, frees the options and returns the exit status. */

@@ -25,7 +25,7 @@ typedef struct {
 } Verb;
 
 extern const Verb check_verb, diff_verb, doctor_verb, instrument_verb, memtrace_verb, replay_verb,
-    report_verb, steps_verb, trace_verb;
+    report_verb, scan_verb, snapshot_verb, steps_verb, trace_verb;
 
 /* Parses the options into `target`, and moves the operands to the front of `words`, ended by NULL.
  * Returns their number. Exits after --help, and with STATUS_FAILED after a bad option. */

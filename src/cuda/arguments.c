@@ -1,6 +1,8 @@
 /* Builds the hidden argument, and keeps the latest launches in a ring. */
 #include "cuda/arguments.h"
 
+#include "tools/hold.h"
+
 enum { RECENT = 1 << 14, SEARCHED_BYTES = 256, SMALL_STRUCT = 64, USUAL_USES = 24 };
 
 static Recent recent[RECENT];
@@ -72,6 +74,23 @@ HOT void arguments_pack(const CudaKernel *kernel, void **list, void **extra, uin
 
 static bool may_be_pointer(uint64_t word) {
     return word >= GV_LOWEST_LOOKUP && word < GV_HIGHEST_ADDRESS;
+}
+
+void arguments_tell(const Launch *launch, const CudaKernel *kernel, void **list, void **extra) {
+    VEC(HoldArgument) all = {0};
+    Span packed;
+    bool are_given = kernel->parameters && is_given(kernel, list, extra, &packed);
+    for (uint32_t i = 0; are_given && i < kernel->parameter_count; i++) {
+        Span given = given_for(&kernel->parameters[i], i, list, packed);
+        for (HoldArgument word = {.index = i}; word.offset + sizeof word.value <= given.size;
+             word.offset += sizeof word.value) {
+            memcpy(&word.value, given.data + word.offset, sizeof word.value);
+            if (may_be_pointer(word.value))
+                (void)vec_push(&all, word);
+        }
+    }
+    hold_arguments(launch, all.items, all.count);
+    vec_free(&all);
 }
 
 bool arguments_find_uses(Uses *out, const CudaKernel *kernel, void **list, void **extra,

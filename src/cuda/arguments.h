@@ -43,6 +43,9 @@ void arguments_free(Arguments *arguments);
 /* Lays them out as a TraceLaunch has them. What the program does not give is zero. */
 void arguments_pack(const CudaKernel *kernel, void **list, void **extra, uint8_t *out);
 
+/* Gives a snapshot the words that may be pointers. */
+void arguments_tell(const Launch *launch, const CudaKernel *kernel, void **list, void **extra);
+
 #define UNKNOWN_PARAMETERS "the driver does not tell its parameters; it may be older than CUDA 12.5"
 /* Adds the words that may be pointers, for the guard; `for_later`, also into buffers that are yet
  * to come. False if they cannot be told. */

@@ -95,7 +95,7 @@ typedef struct {
 } Total;
 
 /* False if memory ran out. */
-static bool add_up(Map *totals, const GvHeapBlock *record) {
+static bool add_up(void *totals, const GvHeapBlock *record) {
     Total *total = map_get(totals, record->site);
     if (!total && (total = calloc(1, sizeof *total)) && !map_put(totals, record->site, total)) {
         free(total);
@@ -106,7 +106,7 @@ static bool add_up(Map *totals, const GvHeapBlock *record) {
     return total != NULL;
 }
 
-static bool read_records(Context *context, Map *totals) {
+bool heap_visit(Context *context, bool (*visit)(void *, const GvHeapBlock *), void *data) {
     GvHeapBlock *some = malloc(READ_AT_ONCE * sizeof *some);
     bool is_read = some != NULL;
     for (uint32_t first = 0; is_read && first < context->heap_records; first += READ_AT_ONCE) {
@@ -114,7 +114,7 @@ static bool read_records(Context *context, Map *totals) {
         is_read = !context_copy(context, (CUdeviceptr)some,
                                 context->heap_table + first * sizeof *some, count * sizeof *some);
         for (uint32_t i = 0; is_read && i < count; i++)
-            is_read = some[i].state != GV_HEAP_LIVE || add_up(totals, &some[i]);
+            is_read = some[i].state != GV_HEAP_LIVE || visit(data, &some[i]);
     }
     free(some);
     return is_read;
@@ -131,7 +131,7 @@ void heap_count_leaks(Context *context) {
         model_note(NOTE_UNCHECKED, 1,
                    "some blocks of the device heap were not checked, for lack of room");
     Map totals = {0};
-    if (!read_records(context, &totals))
+    if (!heap_visit(context, add_up, &totals))
         model_note(NOTE_LOSS, 1, "the device heap could not be searched for leaks");
     if (totals.count && context->channel->foreign)
         model_note(NOTE_INFO, 1,

@@ -8,6 +8,8 @@
 void heap_prepare(Context *context);
 /* Launches the check of all blocks' canaries, whose damage is laid at this launch's door. */
 void heap_sweep(const Context *context, CUkernel kernel, CUstream stream, uint64_t launch);
+/* For each live block, until `visit` returns false. */
+bool heap_visit(Context *context, bool (*visit)(void *data, const GvHeapBlock *block), void *data);
 /* The context's work has ended for good. */
 void heap_count_leaks(Context *context);
 

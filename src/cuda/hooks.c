@@ -102,7 +102,7 @@ static void hooks_substitute(const char *name, void **entry, int version);
         CUresult result = is_active ? (body) : real arguments;                                     \
         if (is_traced)                                                                             \
             leave(&traced, result);                                                                \
-        if (settings.sync)                                                                         \
+        if (settings.sync | settings.holds)                                                        \
             model_break();                                                                         \
         *own_errno = saved_errno;                                                                  \
         return result;                                                                             \
@@ -184,4 +184,5 @@ static void finish(void) {
 }
 
 extern const struct StepsDevice cuda_steps;
-const Front cuda_front = {wants_symbol, wrap_symbol, forked, finish, &cuda_steps};
+extern const struct HoldFront cuda_hold;
+const Front cuda_front = {wants_symbol, wrap_symbol, forked, finish, &cuda_steps, &cuda_hold};

@@ -7,6 +7,7 @@
 #include "cuda/memtrace/metering.h"
 #include "cuda/reports.h"
 #include "cuda/trace/tracing.h"
+#include "tools/hold.h"
 
 typedef struct {
     Launch launch;
@@ -191,6 +192,8 @@ static HOT void begin(Launching *out, CUfunction function, CUstream stream, void
     launch->reason = kernel.reason;
     launch->stack = model_stack();
     launch->index = model_launch_reserve(1);
+    if (hold_wants_arguments())
+        arguments_tell(launch, &kernel, list, extra);
     bool selected = model_launch_select(launch);
     (settings_check() ? check : probe)(out, function, &kernel, list, extra, selected);
     if (context)
@@ -208,7 +211,7 @@ static HOT CUresult end(Launching *launching, CUresult result) {
     metering_follow(launching->context, launching->ticket, launching->stream, result);
     if (result && launching->launch.index)
         model_launch_refused(&launching->launch);
-    else if (settings.sync && launching->launch.index)
+    else if ((settings.sync || hold_is_due()) && launching->launch.index)
         launch_await(launching->stream);
     arguments_free(&launching->arguments);
     return result;

@@ -5,6 +5,7 @@
 #include "cuda/heap.h"
 #include "cuda/memory.h"
 #include "cuda/trace/tracing.h"
+#include "tools/hold.h"
 
 #include <pthread.h>
 
@@ -145,6 +146,7 @@ static void add_variable(void *handle, CUdeviceptr address, size_t size, const c
     pthread_mutex_lock(&lock);
     if (size && !is_known(&buffer)) {
         model_buffer_add(&buffer);
+        hold_name_variable(buffer.id, name);
         Entry *entry = map_get(&entries, (uintptr_t)handle);
         if (entry && !vec_push(&entry->variables, buffer.id))
             model_buffer_forget(buffer.id);

@@ -22,6 +22,7 @@ bool modules_is_agent(uint64_t address);
 void notes_flush(void);
 void notes_out_of_memory(void);
 
+extern const BreakListener *breaks_listener; /* or NULL */
 /* Keeps a finding for model_break. */
 void breaks_add(const RecordFinding *finding);
 

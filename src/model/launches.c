@@ -54,6 +54,8 @@ HOT bool model_launch_select(Launch *launch) {
         launch->level = LEVEL_NONE;
         launch->reason = model_string(why);
     }
+    if (settings.holds && breaks_listener)
+        breaks_listener->launched(launch, !why);
     return !why;
 }
 

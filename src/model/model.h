@@ -109,6 +109,12 @@ uint64_t model_launch_count(void);
 /* Applies --kernel, --launch-skip and --launch-count; call it once for each launch, in order. If
  * the launch is left out, sets its level and reason and returns false. */
 bool model_launch_select(Launch *launch);
+typedef struct {
+    void (*launched)(const Launch *launch, bool is_selected);
+    /* In model_break: for each finding that it stops for, and then for NULL. */
+    void (*stopped)(const RecordFinding *finding);
+} BreakListener;
+void model_listen_to_breaks(const BreakListener *listener);
 /* Records a launch. Call it before the driver's call. */
 void model_launch(const Launch *launch);
 /* The driver refused that launch, so it does not count as coverage. */

@@ -243,10 +243,12 @@ static void forked(void) {
 }
 
 extern const struct StepsDevice opencl_steps;
+extern const struct HoldFront opencl_hold;
 const Front opencl_front = {
     .wants_symbol = wants_symbol,
     .wrap_symbol = wrap_symbol,
     .forked = forked,
     .finish = ocl_results_finish,
     .steps = &opencl_steps,
+    .hold = &opencl_hold,
 };

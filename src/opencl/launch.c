@@ -8,6 +8,7 @@
 #include "opencl/results.h"
 #include "opencl/svm.h"
 #include "opencl/trace/tracing.h"
+#include "tools/hold.h"
 
 #define GUARD_ONLY "--mode guard leaves OpenCL kernels as they are"
 #define NO_CHECK "the driver could not run the red-zone check"
@@ -202,14 +203,29 @@ static cl_int run_guarded(Plan *plan, const LaunchRequest *request, cl_event *ev
     return status;
 }
 
+static void tell_arguments(const Plan *plan) {
+    VEC(HoldArgument) all = {0};
+    VEC_EACH (argument, &plan->arguments) {
+        const Parameter *parameter = ocl_kernel_parameter(plan->kernel, argument);
+        if (argument->memory && argument->number)
+            (void)vec_push(&all, (HoldArgument){(uintptr_t)argument->memory->object.handle,
+                                                argument->number - 1, 0,
+                                                parameter ? parameter->name : NULL});
+    }
+    hold_arguments(&plan->launch, all.items, all.count);
+    vec_free(&all);
+}
+
 static cl_int run(Plan *plan, const LaunchRequest *request, cl_event *event) {
     if (settings_trace())
         return ocl_trace_launch(plan->call, plan->kernel, request, event);
+    if (hold_wants_arguments())
+        tell_arguments(plan);
     bool selected = model_launch_select(&plan->launch);
     bool is_inline = plan->launch.level != LEVEL_NONE && plan->call->queue && ocl_twins_wanted() &&
                      run_inline(plan, request, event);
     cl_int status = is_inline ? CL_SUCCESS : run_guarded(plan, request, event, selected);
-    if (status == CL_SUCCESS && settings.sync)
+    if (status == CL_SUCCESS && (settings.sync || hold_is_due()))
         finish(plan->call);
     return status;
 }

@@ -34,6 +34,16 @@ void ocl_objects_forked(void) {
             memset(table, 0, sizeof *table);
 }
 
+void ocl_objects_visit(void (*visit)(void *data, const Object *object), void *data) {
+    ocl_lock();
+    for (const Table *table = tables; table < tables + CLASS_COUNT; table++) {
+        size_t cursor = 0;
+        for (const MapEntry *entry; (entry = map_next(&table->handles, &cursor));)
+            visit(data, entry->value);
+    }
+    ocl_unlock();
+}
+
 void ocl_objects_distrust(Class class) {
     tables[class].distrusted = true;
 }

@@ -75,6 +75,9 @@ void ocl_object_unuse(void *record);
 /* Starts a retired object's time as a tombstone. Done for the caller unless it is `reserved`. */
 void ocl_object_bury(Object *object);
 
+/* Calls `visit` for each record, under the lock. */
+void ocl_objects_visit(void (*visit)(void *data, const Object *object), void *data);
+
 bool ocl_is_alive(Class class, const void *handle);
 
 /* These four return false, with a finding and the call refused, if the object has been released.

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/rank.h"
 #include "record/layout.h"
+#include "record/snapshot.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -14,8 +15,9 @@
 
 enum { PART_MAX = 64 << 20 };
 
-static const char *const part_names[] = {
-    [PART_FRAMEWORKS] = "frameworks", [PART_SUPPRESSIONS] = "suppressions"};
+static const char *const part_names[] = {[PART_FRAMEWORKS] = "frameworks",
+                                         [PART_SUPPRESSIONS] = "suppressions",
+                                         [PART_HOLDERS] = "holders"};
 
 static bool has_manifest(DIR *folder) {
     int fd = openat(dirfd(folder), MANIFEST_NAME, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -32,9 +34,10 @@ static bool is_own_file(const char *name) {
     for (size_t i = 0; i < COUNT_OF(part_names); i++)
         if (strcmp(name, part_names[i]) == 0)
             return true;
-    return strcmp(name, MANIFEST_NAME) == 0 || layout_is_numbered(name, STREAM_SUFFIX) ||
-           layout_is_numbered(name, DRAFT_SUFFIX) || layout_is_numbered(name, WARPS_SUFFIX) ||
-           layout_is_numbered(name, STEPS_SUFFIX);
+    return strcmp(name, MANIFEST_NAME) == 0 ||
+           starts_with(name + strspn(name, "0123456789"), SNAPSHOT_HOLD_SUFFIX) ||
+           layout_is_numbered(name, STREAM_SUFFIX) || layout_is_numbered(name, DRAFT_SUFFIX) ||
+           layout_is_numbered(name, WARPS_SUFFIX) || layout_is_numbered(name, STEPS_SUFFIX);
 }
 
 static bool holds_other_files(DIR *folder) {

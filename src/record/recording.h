@@ -21,7 +21,7 @@ bool recording_create(const char *folder, const RecordingRun *run, Error *error)
 bool recording_finish(const char *folder, int status, int signal, Error *error);
 
 /* Further files that a recording may hold. */
-typedef enum { PART_FRAMEWORKS, PART_SUPPRESSIONS } RecordingPart;
+typedef enum { PART_FRAMEWORKS, PART_SUPPRESSIONS, PART_HOLDERS } RecordingPart;
 
 bool recording_write_part(const char *folder, RecordingPart part, const Text *text, Error *error);
 /* Appends it to `out`, which the caller frees even on failure. A missing part is empty. */

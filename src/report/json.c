@@ -82,6 +82,23 @@ static json_t *of_ranks(const Ranks *ranks) {
     return all;
 }
 
+static json_t *of_holders(const Holders *holders) {
+    bool is_of_leak = holders->lost || holders->reachable;
+    if (!is_of_leak && !holders->is_known)
+        return json_null();
+    json_t *paths = json_array();
+    for (const HeldBy *holder = holders->first; holder; holder = holder->next)
+        paths = json_with(paths, json_loads(holder->json, 0, NULL));
+    const JsonField fields[] = {
+        {"lost", json_if(is_of_leak, json_of_count(holders->lost))},
+        {"reachable", json_if(is_of_leak, json_of_count(holders->reachable))},
+        {"pointers", json_if(holders->is_known, json_of_count(holders->count))},
+        {"paths", paths},
+        {0},
+    };
+    return json_of_fields(fields);
+}
+
 static json_t *of_finding(const Finding *finding) {
     const RecordFinding *facts = &finding->first;
     bool has_offset = facts->flags & FINDING_HAS_BUFFER && facts->kind != FINDING_LEAK;
@@ -108,6 +125,7 @@ static json_t *of_finding(const Finding *finding) {
         {"pid", json_integer(finding->pid)},
         {"ranks", of_ranks(&finding->ranks)},
         {"stacks", of_stacks(finding)},
+        {"holders", of_holders(&finding->holders)},
         {0},
     };
     return json_of_fields(fields);

@@ -215,6 +215,14 @@ void report_text_end(LiveText *live, const Result *result, Text *out) {
         if (live->counts.items[i] != result->findings.items[i]->count)
             text_finding_recount(result->findings.items[i], out);
     vec_free(&live->counts);
+    VEC_EACH (finding, &result->findings) {
+        if (!(*finding)->holders.is_known)
+            continue;
+        escape_line(out,
+                    "gpuvet: pointers into the freed block of finding %zu, when that was made:",
+                    (size_t)(finding - result->findings.items) + 1);
+        text_holders(*finding, out);
+    }
     write_adjustments(result, out);
     write_notes(result, NOTE_INFO, "note", out);
     (result->kind == RUN_CHECK   ? write_leaks

@@ -257,6 +257,25 @@ static bool lacks_line_information(const Finding *finding) {
     return facts->flags & FINDING_HAS_THREAD && !(facts->site && finding->detail);
 }
 
+void text_holders(const Finding *finding, Text *out) {
+    const Holders *holders = &finding->holders;
+    if (holders->lost && holders->lost < finding->count)
+        escape_line(out, "  lost: nothing points to %" PRIu64 " of them", holders->lost);
+    else if (holders->lost)
+        escape_line(out, "  lost: nothing points to %s", holders->lost > 1 ? "them" : "it");
+    if (holders->reachable && finding->count > 1)
+        escape_line(out, "  still reachable: %" PRIu64 " of them", holders->reachable);
+    else if (holders->reachable)
+        escape_line(out, "  still reachable");
+    uint64_t listed = 0;
+    for (const HeldBy *holder = holders->first; holder; holder = holder->next, listed++)
+        escape_line(out, "  %-14s%s", listed ? "" : "held by", holder->text);
+    if (holders->count > listed)
+        escape_line(out, "  %-14sand %" PRIu64 " more", "", holders->count - listed);
+    else if (holders->is_known && !listed)
+        text_puts(out, "  nothing that the program can reach points into it any more\n");
+}
+
 void text_finding(const Result *result, const Finding *finding, unsigned *hints, Text *out) {
     write_headline(finding, out);
     write_place(result, finding, out);
@@ -269,6 +288,8 @@ void text_finding(const Result *result, const Finding *finding, unsigned *hints,
     unsigned wanted = text_stack(launched ? "launched at" : "called at", &finding->stack, out);
     wanted |= text_stack("allocated at", &finding->allocated, out);
     wanted |= text_stack("freed at", &finding->freed, out);
+    if (finding->first.kind == FINDING_LEAK)
+        text_holders(finding, out);
     write_rerun(finding, out);
     if (lacks_line_information(finding))
         wanted |= HINT_LINEINFO;

@@ -11,6 +11,8 @@
 #define COUNTED_ARGS(count, noun) (uint64_t)(count), noun, (count) == 1 ? "" : "s"
 
 void text_finding(const Result *result, const Finding *finding, unsigned *hints, Text *out);
+/* Those of a leak are part of its finding; others are known only at the end. */
+void text_holders(const Finding *finding, Text *out);
 /* One line that names a finding that was written earlier, and gives its count. */
 void text_finding_recount(const Finding *finding, Text *out);
 /* Returns the hints that the stack calls for. */

@@ -153,11 +153,13 @@ static void locate(Entry *entry, Scopes *scopes, size_t depth) {
 }
 
 /* elfutils falls back on the nearest symbol, which in a stripped file is another function's. */
-static const char *covering_symbol(Dwfl_Module *module, GElf_Addr pc) {
+static const char *covering_symbol(Dwfl_Module *module, GElf_Addr pc, uint64_t *within) {
     GElf_Off offset;
     GElf_Sym symbol;
     const char *name = dwfl_module_addrinfo(module, pc, &offset, &symbol, NULL, NULL, NULL);
-    return name && offset < symbol.st_size ? name : NULL;
+    name = name && offset < symbol.st_size ? name : NULL;
+    *within = name ? offset : 0;
+    return name;
 }
 
 static void set_function(Entry *entry, const char *symbol) {
@@ -206,7 +208,9 @@ static Entry *look_up(Binary *binary, uint64_t address) {
                                .address = address,
                                .stale = !binary->module,
                                .caller = inner ? &inner->frame : NULL};
-        set_function(entry, !depth && binary->module ? covering_symbol(binary->module, pc) : NULL);
+        set_function(entry, !depth && binary->module
+                                ? covering_symbol(binary->module, pc, &(uint64_t){0})
+                                : NULL);
         if (described)
             locate(entry, &scopes, depth);
         inner = entry;
@@ -226,6 +230,12 @@ const Frame *symbols_frame(Binary *binary, uint64_t address) {
         return &entry->frame;
     free_entries(entry);
     return NULL;
+}
+
+const char *symbols_variable(Binary *binary, uint64_t address, uint64_t *offset) {
+    if (!binary->opened)
+        open_binary(binary);
+    return binary->module ? covering_symbol(binary->module, address, offset) : NULL;
 }
 
 bool symbols_has_lines(Binary *binary) {

@@ -29,6 +29,8 @@ struct Frame {
 Binary *symbols_binary(Symbols *symbols, const char *path, const void *build_id, size_t id_size);
 /* The innermost frame of the call that returns to `address`. NULL if memory ran out. */
 const Frame *symbols_frame(Binary *binary, uint64_t address);
+/* The mangled name of the variable that holds an address, and the offset in that; or NULL. */
+const char *symbols_variable(Binary *binary, uint64_t address, uint64_t *offset);
 bool symbols_has_lines(Binary *binary);
 /* The name that the debug information gives a parameter (from 0) of the function, or NULL. */
 const char *symbols_parameter(const Frame *frame, size_t index);
