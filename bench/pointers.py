@@ -20,6 +20,7 @@ from tools import NO_GPU, TIME_LIMIT, Bench, BenchError, NoGpuError, print_table
 HOST_HEAPS = [(100, 4_000_000), (1000, 40_000_000)]
 GPU_HEAP = (5000, 200_000_000)
 NARROW = ["--depth", "6", "--max-offset", "256"]
+WIDE = ["--depth", "6", "--max-offset", "1024"]
 REPEATS = 5
 
 
@@ -145,7 +146,7 @@ def bench_gpu(bench: Bench) -> None:
     with heap_of(bench, *GPU_HEAP) as heap:
         for title, options in {
             "depth 6, offsets to 256": NARROW,
-            "depth 7, offsets to 4095": [],
+            "depth 6, offsets to 1024": WIDE,
         }.items():
             host, gpu = (heap.scan([*options, "--engine", engine]) for engine in ("cpu", "gpu"))
             if host.result["paths"] != gpu.result["paths"]:

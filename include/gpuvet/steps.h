@@ -58,7 +58,7 @@ typedef struct {
     GPUVET_GLOBAL GpuvetChannel *channel;
     GPUVET_GLOBAL gpuvet_u64 *own;
     gpuvet_u64 steps;
-    unsigned level, group_level, members, used, limit, due, pads;
+    unsigned level, group_level, members, used, limit, due;
 } GpuvetRecorder;
 
 GPUVET_INLINE GpuvetWord gpuvet_word(gpuvet_u64 number);
@@ -231,8 +231,7 @@ enum {
     GPUVET__SENT,      /* words since then */
     GPUVET__OLDER,     /* the head of the chunk in the other half, or 0 */
     GPUVET__OLDER_STEPS,
-    GPUVET__HAS_DRIFTED,
-    GPUVET__COLD
+    GPUVET__COLD = 8
 };
 
 /* The instances' buffers follow it. For --last each has two halves of `room` words, which take
@@ -321,15 +320,6 @@ GPUVET_INLINE unsigned gpuvet__together(gpuvet_u64 channel) {
     lanes |= 1U << gpuvet__lane();
     GPUVET__PTX("match.any.sync.b64 %0, %1, %2;" : "=r"(alike) : "l"(channel), "r"(lanes));
     return lanes & alike;
-}
-
-/* Whether all lanes that are here have the same. */
-GPUVET_INLINE int gpuvet__agree(unsigned value) {
-    unsigned lanes = 1;
-    (void)value;
-    GPUVET__PTX("activemask.b32 %0;" : "=r"(lanes));
-    GPUVET__PTX("match.all.sync.b32 %0, %1, %0;" : "+r"(lanes) : "r"(value));
-    return lanes != 0;
 }
 
 GPUVET_INLINE void gpuvet__meet(unsigned lanes) {
@@ -425,7 +415,7 @@ GPUVET_INLINE void gpuvet__send(GPUVET_GLOBAL GpuvetChannel *channel,
 #define GPUVET__OWN(r, word) (r).own[(word)*GPUVET__STRIDE]
 
 typedef struct {
-    unsigned used, limit, due, pads, wants_state;
+    unsigned used, limit, due, wants_state;
 } GpuvetTurn;
 
 enum { GPUVET__FRESH, GPUVET__STATING, GPUVET__RUNNING };
@@ -462,7 +452,7 @@ GPUVET__FUNCTION __attribute__((noinline, unused)) GpuvetTurn gpuvet__turn(Gpuve
     gpuvet_u64 steps = r.steps << GPUVET__SEQUENCE_BITS | sequence % (1 << GPUVET__SEQUENCE_BITS);
     gpuvet_u64 head =
         GPUVET__OWN(r, GPUVET__INSTANCE) << 32 | why | (sent ? 0 : GPUVET__STARTS) | words;
-    GpuvetTurn turn = {r.used, r.limit, r.due, r.pads, 0};
+    GpuvetTurn turn = {r.used, r.limit, r.due, 0};
 
     if (why != GPUVET__SETTLES || (phase != GPUVET__FRESH && !channel->last)) {
         gpuvet_u64 older = r.steps - stated_at < channel->last ? GPUVET__OWN(r, GPUVET__OLDER) : 0;
@@ -488,7 +478,6 @@ GPUVET__FUNCTION __attribute__((noinline, unused)) GpuvetTurn gpuvet__turn(Gpuve
         GPUVET__OWN(r, GPUVET__SEQUENCE) = sequence + !!words;
         GPUVET__OWN(r, GPUVET__STATED_AT) = r.steps;
         GPUVET__OWN(r, GPUVET__SENT) = 0;
-        turn.pads = (unsigned)(GPUVET__OWN(r, GPUVET__HAS_DRIFTED) |= !gpuvet__agree(words));
         turn.used = other;
         turn.limit = other + room - GPUVET__LARGEST;
     }
@@ -507,18 +496,12 @@ GPUVET_INLINE void gpuvet__put(GpuvetRecorder *r, gpuvet_u64 word) {
     GPUVET__OWN(*r, r->used++) = word;
 }
 
-/* Writes the limbs up to the highest that is not 0, and returns how many. Lanes whose places drift
- * apart write four times as slowly. So with --last, a warp that has drifted pads values of unlike
- * sizes, for as long as that keeps it together. */
+/* Writes the limbs up to the highest that is not 0, and returns how many. */
 GPUVET_INLINE gpuvet_u64 gpuvet__put_value(GpuvetRecorder *r, GpuvetWord value) {
     unsigned count = value.limbs[3]   ? 4
                      : value.limbs[2] ? 3
                      : value.limbs[1] ? 2
                                       : !!value.limbs[0];
-#ifdef GPUVET__WARPS
-    if (r->pads && !gpuvet__agree(count) && (r->pads = gpuvet__agree(r->used)))
-        count = 4;
-#endif
     GPUVET_GLOBAL gpuvet_u64 *to = &GPUVET__OWN(*r, r->used);
     if (count > 0)
         to[0] = value.limbs[0];
@@ -536,13 +519,6 @@ GPUVET_INLINE int gpuvet__records(const GpuvetRecorder *r, unsigned kind) {
     return GPUVET__ON(kind < GPUVET__MEMORY ? r->level != 0 : r->level == GPUVET__FULL);
 }
 
-GPUVET_INLINE unsigned gpuvet__values(unsigned kind) {
-    const unsigned none = 1 << GPUVET__RESET | 1 << GPUVET__ERROR | 1 << GPUVET__POP |
-                          1 << GPUVET__COPY | 1 << GPUVET__SWAP | 1 << GPUVET__CALL |
-                          1 << GPUVET__RETURN;
-    return none >> kind & 1 ? 0 : kind > GPUVET__STEP && kind <= GPUVET__MEMORY ? 1 : 3;
-}
-
 GPUVET_INLINE void gpuvet__record(GpuvetRecorder *r, unsigned kind, gpuvet_u64 operand,
                                   GpuvetWord a, GpuvetWord b, GpuvetWord c) {
     if (!gpuvet__records(r, kind))
@@ -550,9 +526,9 @@ GPUVET_INLINE void gpuvet__record(GpuvetRecorder *r, unsigned kind, gpuvet_u64 o
     gpuvet__make_room(r);
     unsigned at = r->used++;
     gpuvet_u64 head = operand << GPUVET__OPERAND_AT | kind << 1;
-    head |= gpuvet__values(kind) ? gpuvet__put_value(r, a) << 8 : 0;
-    head |= gpuvet__values(kind) > 1 ? gpuvet__put_value(r, b) << 11 : 0;
-    head |= gpuvet__values(kind) > 1 ? gpuvet__put_value(r, c) << 14 : 0;
+    head |= gpuvet__put_value(r, a) << 8;
+    head |= gpuvet__put_value(r, b) << 11;
+    head |= gpuvet__put_value(r, c) << 14;
     GPUVET__OWN(*r, at) = head;
 }
 
@@ -590,7 +566,7 @@ GPUVET_INLINE GpuvetWord gpuvet_word(gpuvet_u64 number) {
 GPUVET_INLINE GpuvetRecorder gpuvet_begin_group(GPUVET_GLOBAL GpuvetChannel *channel,
                                                 unsigned instance, unsigned member,
                                                 unsigned members) {
-    GpuvetRecorder r = {channel, 0, 0, 0, 0, members, GPUVET__COLD, 0, 0, 0};
+    GpuvetRecorder r = {channel, 0, 0, 0, 0, members, GPUVET__COLD, 0, 0};
     if (!GPUVET__ON(channel && instance - channel->first < channel->count))
         return r;
     r.group_level = channel->level;
@@ -618,7 +594,7 @@ GPUVET_INLINE int gpuvet_is_on(const GpuvetRecorder *r) {
 GPUVET_INLINE int gpuvet_wants_state(GpuvetRecorder *r) {
     if (!gpuvet_is_on(r) || __builtin_expect((int)((unsigned)r->steps - r->due) < 0, 1))
         return 0;
-    GpuvetTurn turn = {0, 1, 0, 0, 0};
+    GpuvetTurn turn = {0, 1, 0, 0};
     if (r->level) {
         turn = gpuvet__turn(*r, GPUVET__SETTLES);
     } else {
@@ -628,7 +604,6 @@ GPUVET_INLINE int gpuvet_wants_state(GpuvetRecorder *r) {
     r->used = turn.used;
     r->limit = turn.limit;
     r->due = turn.due;
-    r->pads = turn.pads;
     if (turn.wants_state)
         gpuvet__record_one(r, GPUVET__RESET, r->steps, gpuvet_word(0));
     return (int)turn.wants_state;

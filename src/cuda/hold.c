@@ -193,6 +193,9 @@ static void gather(Hold *hold, const Buffer *live, size_t count) {
         if (context->closers || !context_pin(context, context->serial))
             continue;
         snapshot_add(&hold->snapshot, handles, (uintptr_t)context->handle);
+        hold_hide(hold, context->table, context->table ? sizeof *context->table : 0);
+        hold_hide(hold, context->channel, sizeof *context->channel);
+        hold_hide(hold, context, sizeof *context);
         Aside aside = driver_step_aside(context->handle);
         CUresult result = gather_context(hold, context, live, count, is_first);
         driver_step_back(aside);

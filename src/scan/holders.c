@@ -96,6 +96,20 @@ static void tell(const Finder *finder, const SnapshotBuffer *buffer, uint32_t vi
                      visit == FROM_ROOT ? COUNT_OF(path) - first : 0);
 }
 
+/* Outside the allocator's heaps, up to the next block or the end of the mapping. */
+static ScanRange unknown_at(const Finder *finder, uint64_t address) {
+    const Snapshot *snapshot = finder->snapshot;
+    const ScanRange *heaps = snapshot->heaps.items, *used = finder->blocks.used.items;
+    uint32_t count = (uint32_t)snapshot->heaps.count, blocks = (uint32_t)finder->blocks.used.count;
+    if (!count || !scan_holds(heaps, count, address) || snapshot_root_at(snapshot, address) ||
+        (finder->blocks.heaps.count &&
+         scan_holds(finder->blocks.heaps.items, (uint32_t)finder->blocks.heaps.count, address)))
+        return (ScanRange){0};
+    uint64_t end = MIN(address + UNKNOWN_SIZE, heaps[scan_floor(heaps, count, address)].end);
+    uint64_t next = blocks ? used[scan_floor(used, blocks, end)].start : 0;
+    return (ScanRange){address, next > address ? MIN(next, end) : end};
+}
+
 static void follow(Finder *finder, uint32_t visit) {
     const Snapshot *snapshot = finder->snapshot;
     uint64_t address = finder->map.pairs[finder->visits[visit].pair].location;
@@ -116,27 +130,23 @@ static void follow(Finder *finder, uint32_t visit) {
         if (*state == UNSEEN || (*state == SUSPECT && !looks_like_drivers(finder, *block)))
             enter(finder, *block, visit);
         *state = TAKEN;
-    } else if (!snapshot_root_at(snapshot, address) &&
-               scan_holds(snapshot->heaps.items, (uint32_t)snapshot->heaps.count, address) &&
-               !(finder->blocks.heaps.count &&
-                 scan_holds(finder->blocks.heaps.items, (uint32_t)finder->blocks.heaps.count,
-                            address))) {
-        enter(finder, (ScanRange){address, address + UNKNOWN_SIZE}, visit);
+    } else {
+        enter(finder, unknown_at(finder, address), visit);
     }
 }
 
-/* Below a stack's root lie dead frames, to which the live ones still point. */
+/* Below a stack's root lie dead frames, to which the live ones still point; unless the stack is a
+ * block of a heap. */
 static void pass_over(Finder *finder, const Root *root) {
     const Snapshot *snapshot = finder->snapshot;
-    ScanRange range = root->range;
-    if (root->kind == ROOT_STACK)
+    ScanRange range = {root->range.start, root->flags ? root->range.end : root->range.start};
+    if (root->kind == ROOT_STACK && !block_at(finder, range.start))
         range.start = snapshot->ranges
                           .items[scan_floor(snapshot->ranges.items,
                                             (uint32_t)snapshot->ranges.count, range.start)]
                           .start;
-    size_t before = finder->visit_count;
     enter(finder, range, FROM_ROOT);
-    finder->visit_count = before;
+    finder->visit_count = 0;
 }
 
 static void start_driver(Finder *finder) {
@@ -154,23 +164,25 @@ static void start_driver(Finder *finder) {
     finder->marks.count = snapshot_settle_ranges(finder->marks.items, finder->marks.count);
 }
 
-/* A path from a variable says more than one from a stack, so those go first. */
+/* A path from a variable says more than one from a stack, which has many copies; so those go first.
+ */
 static void search(Finder *finder) {
     const Snapshot *snapshot = finder->snapshot;
+    size_t next = 0, driver = 0;
     VEC_EACH (root, &snapshot->roots)
-        if (!root->flags && root->kind != ROOT_STACK && root->kind != ROOT_REGISTER)
-            enter(finder, root->range, FROM_ROOT);
-    VEC_EACH (root, &snapshot->roots) {
-        if (!root->flags)
-            enter(finder, root->range, FROM_ROOT);
         pass_over(finder, root);
-    }
     start_driver(finder);
-    for (size_t next = 0, driver = 0; next < finder->visit_count;) {
-        for (int i = 0; i < DRIVER_PACE; i++)
-            driver = spread_driver(finder, driver);
-        for (size_t end = finder->visit_count; next < end; next++)
-            follow(finder, (uint32_t)next);
+    for (int from_stacks = 0; from_stacks < 2; from_stacks++) {
+        VEC_EACH (root, &snapshot->roots)
+            if (!root->flags &&
+                from_stacks == (root->kind == ROOT_STACK || root->kind == ROOT_REGISTER))
+                enter(finder, root->range, FROM_ROOT);
+        while (next < finder->visit_count) {
+            for (int i = 0; i < DRIVER_PACE; i++)
+                driver = spread_driver(finder, driver);
+            for (size_t end = finder->visit_count; next < end; next++)
+                follow(finder, (uint32_t)next);
+        }
     }
 }
 

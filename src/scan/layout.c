@@ -179,7 +179,8 @@ static void add_thread(const Layout *layout, const ThreadState *thread, uint64_t
         root.flags = is_first || is_held ? 0 : owner_of_thread(layout, snapshot, root.range);
         snapshot_add(snapshot, roots, root);
     }
-    if (local_size && thread->local > local_size && !scan_holds(&root.range, 1, thread->local))
+    if (local_size && !is_held && thread->local > local_size &&
+        !scan_holds(&root.range, 1, thread->local))
         snapshot_add(snapshot, roots,
                      (Root){{thread->local - local_size, thread->local},
                             thread->local,
@@ -195,15 +196,19 @@ static void add_thread(const Layout *layout, const ThreadState *thread, uint64_t
     }
 }
 
-/* An agent has named its own thread's roots before that thread's number was known. */
+/* An agent has named its own thread's roots before that thread's number was known. Those of its
+ * variables have their module as the symbol. */
 static void name_held_thread(const Layout *layout, Snapshot *snapshot) {
     size_t number = 1;
     while (number < layout->threads.count &&
            layout->threads.items[number - 1].id != snapshot->facts.thread)
         number++;
-    VEC_EACH (root, &snapshot->roots)
+    VEC_EACH (root, &snapshot->roots) {
         if (!root->name && root->kind != ROOT_VARIABLE)
             root->name = snapshot_add_string(snapshot, "thread %zu", number);
+        if (root->kind == ROOT_THREAD_LOCAL)
+            root->flags = owner_of(snapshot_string(snapshot, root->symbol));
+    }
 }
 
 static int by_age(const void *left, const void *right, void *first) {

@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -23,6 +24,7 @@ enum {
     PATIENCE_S = 10,
     COPIED_AT_ONCE = 1 << 20
 };
+enum { THREAD_RECORD = 2048 };
 
 typedef struct {
     Buffer buffer;
@@ -119,6 +121,32 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *data
                                 0, _Unwind_GetGR(frame, kept[i].number));
 #endif
     return _URC_END_OF_STACK;
+}
+
+/* Of this thread. The CLI knows whose module each is. */
+static int add_locals(struct dl_phdr_info *module, size_t size, void *data) {
+    (void)size;
+    Snapshot *snapshot = data;
+    uint64_t start = (uintptr_t)module->dlpi_tls_data;
+    for (size_t i = 0; start && i < module->dlpi_phnum; i++) {
+        if (module->dlpi_phdr[i].p_type != PT_TLS)
+            continue;
+        uint32_t path = *module->dlpi_name
+                            ? snapshot_add_string(snapshot, "%s", basename(module->dlpi_name))
+                            : 0;
+        snapshot_add(snapshot, roots,
+                     (Root){{start, start + module->dlpi_phdr[i].p_memsz},
+                            start,
+                            .kind = ROOT_THREAD_LOCAL,
+                            .symbol = path});
+    }
+    return 0;
+}
+
+void hold_hide(Hold *hold, const void *start, size_t size) {
+    ScanRange range = {(uintptr_t)start, (uintptr_t)start + size};
+    snapshot_add(&hold->snapshot, roots,
+                 (Root){range, range.start, .kind = ROOT_VARIABLE, .flags = ROOT_OF_GPUVET});
 }
 
 static void add_ranges(Snapshot *snapshot) {
@@ -222,6 +250,10 @@ static void hold_now(SnapshotMoment moment, uint64_t launch, const RecordFinding
         _Unwind_Backtrace(visit_frame,
                           &(Walk){snapshot, (uintptr_t)loader_symbol(RTLD_NEXT, "exit"),
                                   module_of((uintptr_t)hold_now), false});
+        dl_iterate_phdr(add_locals, snapshot);
+        /* The records of other threads lead to the first one's, and that to all of the loader's. */
+        if (getpid() == gettid())
+            hold_hide(hold, (const void *)pthread_self(), THREAD_RECORD);
         add_ranges(snapshot);
         pthread_mutex_lock(&all.lock);
         take_arguments(snapshot);

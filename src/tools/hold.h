@@ -31,6 +31,8 @@ void hold_forked(void);
 /* For `gather`. The first marks a buffer as one whose pointers are given by the other two. */
 void hold_mark_sifted(Hold *hold, uint64_t address);
 void hold_add_pairs(Hold *hold, const ScanPair *pairs, size_t count);
+/* Memory of the agent's own, which holds nothing for the program. */
+void hold_hide(Hold *hold, const void *start, size_t size);
 /* Has `read` copy each part of it to the host. */
 bool hold_sift_copy(Hold *hold, const Buffer *buffer,
                     bool (*read)(void *data, void *to, uint64_t from, size_t size), void *data);

@@ -68,8 +68,9 @@ def test_at_a_finding_its_block_is_the_target(keeper, scan):
 
 def test_leaks_are_lost_or_still_reachable(keeper):
     text, findings = keeper.check("keep lose thread list", "--leak-check", "full")
+
     assert classes(findings) == {
-        **dict.fromkeys([1000, 1100, 1200, 3000], (0, 1)),
+        **dict.fromkeys([1000, 1100, 1200, 1300, 3000], (0, 1)),
         **dict.fromkeys([2000, 2100], (1, 0)),
         2200: (2, 1),
         4000: (0, 4),

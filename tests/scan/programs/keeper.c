@@ -109,6 +109,7 @@ typedef struct Holder {
 void *volatile direct, *volatile list, *volatile handed;
 Holder *volatile cache, *volatile far, *volatile dangling;
 static int is_tidy;
+static __thread void *volatile own;
 
 static Holder *hold(void *buffer, Holder *next) {
     Holder *holder = (Holder *)calloc(1, sizeof *holder);
@@ -127,6 +128,7 @@ static void *used(void *buffer) {
 
 static void retain(void) {
     direct = used(new_buffer(1000));
+    own = used(new_buffer(1300));
     cache = hold(NULL, hold(used(new_buffer(1100)), NULL));
     far = hold(used(new_buffer(1200)), NULL);
     for (int i = 0; i < 5000; i++)
