@@ -18,11 +18,10 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests/cuda"))
 import cuda_runs
 import machines
 import memtrace
+import pointers
 import tracing
 
 import opencl
-import pointers
-
 from tools import (
     DEEP,
     GPUVET,

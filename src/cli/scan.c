@@ -143,12 +143,11 @@ static bool start(Scan *scan, Error *error) {
 }
 
 static bool save_state(Scan *scan, Error *error) {
-    const char *given = scan->wanted->state ? scan->wanted->state
-                        : scan->resumes     ? scan->path
-                                            : NULL;
-    snprintf(scan->state, sizeof scan->state, "%s%s", given ? given : basename(scan->path),
-             given ? "" : ".resume");
-    for (unsigned number = 2; !given && access(scan->state, F_OK) == 0; number++)
+    const char *given = scan->wanted->state ? scan->wanted->state : scan->path;
+    bool is_given = scan->wanted->state || scan->resumes;
+    snprintf(scan->state, sizeof scan->state, "%s%s", is_given ? given : basename(given),
+             is_given ? "" : ".resume");
+    for (unsigned number = 2; !is_given && access(scan->state, F_OK) == 0; number++)
         snprintf(scan->state, sizeof scan->state, "%s.resume-%u", basename(scan->path), number);
     scan->report.state = scan->state;
     return search_save(scan->state, &scan->snapshot, scan->search.engine,

@@ -83,7 +83,7 @@ class Heap:
         return {place: value for place, value in words.items() if any(value in it for it in mapped)}
 
     def paths(self, target, depth, max_offset, align=8, loops=False, any_root=False, per_node=0):
-        """Tries every offset at every step, forwards. Each path is a root's address and the offsets."""
+        """Tries every offset at every step, forwards. A path is a root's address and offsets."""
         pointers, found = self.pointers(align), []
         values = set(pointers.values())
 

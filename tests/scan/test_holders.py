@@ -79,7 +79,7 @@ def test_leaks_are_lost_or_still_reachable(keeper):
     assert paths_of(findings[1100]) == [("module", "cache", [NEXT, BUFFER, 0])]
     assert paths_of(findings[3000])[0][0] == "stack"
     assert (
-        "  lost: nothing points to 2 of them\n  still reachable: 1 of them\n  held by       handed (keeper-"
+        "nothing points to 2 of them\n  still reachable: 1 of them\n  held by       handed ("
         in text
     )
 

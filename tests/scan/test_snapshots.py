@@ -7,6 +7,7 @@ import shutil
 import signal
 import stat
 import subprocess
+import tarfile
 import tempfile
 import time
 from pathlib import Path
@@ -231,3 +232,15 @@ def test_a_snapshot_that_cannot_be_taken_is_a_failure(gpuvet, tmp_path, words, m
     done = gpuvet("snapshot", *words.split(), cwd=tmp_path)
     assert (done.returncode, list(tmp_path.iterdir())) == (FAILED, [])
     assert message in done.stderr
+
+
+@pytest.mark.parametrize("name", ["snapshot", "map"])
+def test_stored_snapshots_open_whole(scan, tmp_path, name):
+    with tarfile.open(Path(__file__).with_name("format-1.tar.gz")) as archive:
+        (tmp_path / name).write_bytes(archive.extractfile(name).read())
+        targets = dict(
+            line.split() for line in archive.extractfile("targets").read().decode().splitlines()
+        )
+    for chain, (kind, _, offsets) in PLANTED.items():
+        found = scan.named(tmp_path / name, "--target", targets[chain], *NEAR)
+        assert (kind, offsets) in [(own, path) for own, _, path in found]

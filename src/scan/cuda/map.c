@@ -95,12 +95,13 @@ static void sift_all(Gpu *gpu, const Snapshot *snapshot, const Pieces *pieces, S
     bool is_good =
         GPU_CALL(gpu, cuMemHostAlloc, &bytes, windows * round_up(window_bytes, PIECE_ROOM), 0) &&
         GPU_CALL(gpu, cuEventCreate, &sent[0], 0) && GPU_CALL(gpu, cuEventCreate, &sent[1], 0);
-    for (size_t first = 0, turn = 0; is_good && first < pieces->count;
+    for (size_t first = 0, turn = 0; is_good && pieces->items && first < pieces->count;
          first += WINDOW_PIECES, turn ^= 1) {
         Window window = {snapshot, pieces->items + first, MIN(pieces->count - first, WINDOW_PIECES),
                          .bytes = (char *)bytes + turn * WINDOW_BYTES};
-        if (GPU_CALL(gpu, cuEventSynchronize, sent[turn]))
-            read_window(&window);
+        if (!GPU_CALL(gpu, cuEventSynchronize, sent[turn]))
+            break;
+        read_window(&window);
         if (window.has_failed || engine->budget->is_interrupted)
             engine_fail(engine, window.has_failed ? ENGINE_CANNOT_READ
                                                   : "interrupted before the search began");
