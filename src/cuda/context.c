@@ -5,6 +5,7 @@
 #include "cuda/green.h"
 #include "cuda/guard/guard.h"
 #include "cuda/heap.h"
+#include "cuda/hold.h"
 #include "cuda/memory.h"
 #include "cuda/memtrace/metering.h"
 #include "cuda/reports.h"
@@ -102,6 +103,7 @@ static CUresult set_up(Context *context) {
         (settings_check()   ? guard_set_up
          : settings_trace() ? tracing_set_up
                             : metering_set_up)(context);
+        hold_set_up(context);
         return CUDA_SUCCESS;
     }
     if (context->state)

@@ -37,6 +37,7 @@ typedef struct Context {
     Guarding *guarding;    /* NULL if it has no guard */
     Tracer *tracer;        /* NULL outside a trace */
     Metering *metering;    /* and outside a memory trace */
+    CUfunction sieve;      /* NULL unless a snapshot may be taken */
     uint64_t damage_count; /* that has been collected */
     /* See heap.c. */
     _Atomic size_t asked_heap;

@@ -1,5 +1,5 @@
 /* Finds the pointers in CUDA's buffers for a snapshot, in place where a kernel can reach them. */
-#include "tools/hold.h"
+#include "cuda/hold.h"
 
 #include "base/clock.h"
 #include "cuda/heap.h"
@@ -15,10 +15,16 @@ typedef VEC(ScanRange) Spans;
 typedef struct {
     Hold *hold;
     Context *context;
-    CUfunction kernel;
+
     ScanSieve sieve;
     ScanPair *pairs;
 } Sifter;
+
+void hold_set_up(Context *context) {
+    CUmodule module;
+    if (settings.holds && !driver.cuModuleLoadData(&module, scan_image))
+        driver.cuModuleGetFunction(&context->sieve, module, "gpuvet_sieve");
+}
 
 static CUresult launch(Sifter *sifter, uint64_t address, uint64_t count) {
     ScanSieve job = sifter->sieve;
@@ -26,7 +32,7 @@ static CUresult launch(Sifter *sifter, uint64_t address, uint64_t count) {
     job.count = count;
     unsigned blocks =
         (unsigned)((count / SCAN_WORDS_EACH + LANES + SCAN_THREADS - 1) / SCAN_THREADS);
-    return driver.cuLaunchKernel(sifter->kernel, blocks, 1, 1, SCAN_THREADS, 1, 1, 0,
+    return driver.cuLaunchKernel(sifter->context->sieve, blocks, 1, 1, SCAN_THREADS, 1, 1, 0,
                                  sifter->context->stream, (void *[]){&job}, NULL);
 }
 
@@ -79,12 +85,11 @@ static CUresult sift_in_place(Hold *hold, Context *context, const Spans *spans) 
     const ScanRange *ranges = snapshot->ranges.items;
     size_t count = snapshot->ranges.count;
     Sifter sifter = {hold, context, .pairs = malloc(ROOM * sizeof(ScanPair))};
-    CUmodule module = NULL;
     CUdeviceptr memory = 0;
-    CUresult result = sifter.pairs && count ? driver.cuModuleLoadData(&module, scan_image)
-                                            : CUDA_ERROR_OUT_OF_MEMORY;
-    result = result ? result : driver.cuModuleGetFunction(&sifter.kernel, module, "gpuvet_sieve");
-    result = result ? result : driver.cuMemAlloc_v2(&memory, (ROOM + 1 + count) * sizeof(ScanPair));
+    CUresult result = !context->sieve ? CUDA_ERROR_NO_BINARY_FOR_GPU
+                      : sifter.pairs && count
+                          ? driver.cuMemAlloc_v2(&memory, (ROOM + 1 + count) * sizeof(ScanPair))
+                          : CUDA_ERROR_OUT_OF_MEMORY;
     if (!result) {
         sifter.sieve = (ScanSieve){.ranges = memory + (ROOM + 1) * sizeof(ScanPair),
                                    .lowest = ranges->start,
@@ -101,8 +106,7 @@ static CUresult sift_in_place(Hold *hold, Context *context, const Spans *spans) 
         snapshot->facts.sifting_time += clock_ns() - start;
         driver.cuMemFree_v2(memory);
     }
-    if (module)
-        driver.cuModuleUnload(module);
+
     free(sifter.pairs);
     return result;
 }
@@ -115,8 +119,15 @@ static bool add_heap_block(void *hold, const GvHeapBlock *block) {
     return !snapshot->failed;
 }
 
+/* The driver would take an address that it does not know for the host's, and read it. */
+static bool is_known(uint64_t address) {
+    uint64_t type;
+    return !driver.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address);
+}
+
 static bool copy(void *context, void *to, uint64_t from, size_t size) {
-    return !context_copy(context, (CUdeviceptr)to, from, size);
+    return is_known(from) && is_known(from + size - 1) &&
+           !context_copy(context, (CUdeviceptr)to, from, size);
 }
 
 /* A kernel that strayed into memory which its device may not use would end the program's context.
@@ -149,10 +160,11 @@ static bool add_heap(Hold *hold, Context *context, Spans *spans) {
     return is_good;
 }
 
+/* Registered memory is the host's. A graph's own allocation may have no memory behind it. */
 static bool is_of(const Buffer *buffer, const Context *context, bool is_first) {
     const void *owner = buffer->owner ? buffer->owner : buffer->handle;
     return buffer->kind < OBJECT_CL_BUFFER && buffer->kind != OBJECT_REGISTERED &&
-           (owner ? owner == context : is_first);
+           buffer->kind != OBJECT_GRAPH && (owner ? owner == context : is_first);
 }
 
 static CUresult gather_context(Hold *hold, Context *context, const Buffer *live, size_t count,
@@ -169,7 +181,7 @@ static CUresult gather_context(Hold *hold, Context *context, const Buffer *live,
     for (const Buffer *buffer = live; !result && buffer < live + count; buffer++) {
         if (!is_of(buffer, context, is_first))
             continue;
-        if (!is_in_reach(buffer) ||
+        if (!context->sieve || !is_in_reach(buffer) ||
             !vec_push(&spans, (ScanRange){buffer->base, buffer->base + buffer->size})) {
             missed += !hold_sift_copy(hold, buffer, copy, context);
             continue;

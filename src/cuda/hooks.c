@@ -7,6 +7,7 @@
 #include "cuda/deep.h"
 #include "cuda/graphs.h"
 #include "cuda/green.h"
+#include "cuda/hold.h"
 #include "cuda/launch.h"
 #include "cuda/memory.h"
 #include "cuda/reports.h"
@@ -184,5 +185,5 @@ static void finish(void) {
 }
 
 extern const struct StepsDevice cuda_steps;
-extern const struct HoldFront cuda_hold;
+
 const Front cuda_front = {wants_symbol, wrap_symbol, forked, finish, &cuda_steps, &cuda_hold};

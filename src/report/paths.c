@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-enum { LONGEST_BUILD_ID = 64 };
+enum { LONGEST_BUILD_ID = 64, LONGEST_RUN = 5 };
 
 typedef struct {
     Text text, json;
@@ -132,12 +132,27 @@ static uint64_t sum_after(Path path, size_t index) {
     return index + 1 < path.length ? path.pairs[index + 1].location : path.target;
 }
 
+/* How often a step along a list on the host is repeated. */
+static size_t run_at(const PathNamer *namer, Path path, size_t first) {
+    size_t end = first;
+    while (end < path.length && !snapshot_buffer_at(namer->snapshot, sum_after(path, end)) &&
+           path_offset(path.pairs, path.length, end, path.target) ==
+               path_offset(path.pairs, path.length, first, path.target))
+        end++;
+    return end - first;
+}
+
 void paths_text(PathNamer *namer, Path path, Text *out) {
     put_root(namer, path.pairs->location, false, out);
     for (size_t i = 0; i < path.length; i++) {
         const SnapshotBuffer *buffer = snapshot_buffer_at(namer->snapshot, sum_after(path, i));
         text_puts(out, " -> ");
         put_offset(out, path_offset(path.pairs, path.length, i, path.target));
+        size_t run = run_at(namer, path, i);
+        if (run > LONGEST_RUN) {
+            text_printf(out, " (%zu times)", run);
+            i += run - 1;
+        }
         if (!buffer)
             continue;
         text_puts(out, " [");

@@ -52,6 +52,7 @@ static const Mapping *mapping_at(const Layout *layout, uint64_t address) {
     return layout->mappings.count && scan_holds(&low->range, 1, address) ? low : NULL;
 }
 
+/* LLVM is a driver's compiler, and its data is full of stale pointers. */
 static uint32_t owner_of(const char *path) {
     static const struct {
         const char *prefix;
@@ -63,6 +64,8 @@ static uint32_t owner_of(const char *path) {
         {"libcudart.", ROOT_OF_DRIVER},
         {"libOpenCL.", ROOT_OF_DRIVER},
         {"libpocl", ROOT_OF_DRIVER},
+        {"libLLVM", ROOT_OF_DRIVER},
+        {"libclang", ROOT_OF_DRIVER},
         {"libsanitizer-public", ROOT_OF_DRIVER},
         {"libc.so", ROOT_OF_LIBC},
         {"libc-2", ROOT_OF_LIBC},

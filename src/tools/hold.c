@@ -307,7 +307,9 @@ static void hear(BufferEvent event, const Buffer *buffer) {
         known->buffer = *buffer;
         known->is_gone = event == BUFFER_FORGOTTEN;
     }
-    if (known && known->is_gone && (buffer->freed || !can_leak(buffer))) {
+    /* A span that is joined to its neighbour is forgotten too. */
+    bool is_span = buffer->kind == OBJECT_MAPPED || buffer->kind == OBJECT_REGISTERED;
+    if (known && known->is_gone && (buffer->freed || is_span || !can_leak(buffer))) {
         free(known->name);
         free(map_remove(&all.buffers, buffer->id));
     }

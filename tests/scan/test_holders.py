@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from scan_runs import FINDING, brief
 
 NEAR = ["--max-offset", 64, "--depth", 5]
@@ -135,6 +136,7 @@ def test_a_buffer_that_is_full_of_pointers_loses_none(cuda_keeper, scan):
     assert scan(*words)["pointers"] > 5_000_000
 
 
-def test_leaks_are_classed_after_a_reset(cuda_keeper):
-    found = classes(cuda_keeper.check("keep lose reset", "--leak-check", "full")[1])
+@pytest.mark.parametrize("ending", ["reset", "graph"])
+def test_leaks_are_classed_where_some_memory_is_gone(cuda_keeper, ending):
+    found = classes(cuda_keeper.check(f"keep lose {ending}", "--leak-check", "full")[1])
     assert (found[1100], found[2100]) == ((0, 1), (1, 0))

@@ -143,6 +143,14 @@ def test_the_text_names_the_root_and_what_is_left_out(gpuvet, tmp_path):
     ]
 
 
+def test_the_text_shortens_a_long_list(gpuvet, tmp_path):
+    heap = Heap(8, 1000)
+    for place in range(0, 900, 24):
+        heap.put(HEAPS[0] + place - 16 if place else DATA, HEAPS[0] + place)
+    words = ["--target", HEAPS[0] + 24 * 37, "--depth", 50, "--max-offset", 8]
+    assert " -> +0x8 (37 times) -> +0x0\n" in gpuvet("scan", saved(tmp_path, heap), *words).stdout
+
+
 def explosive(tmp_path):
     heap, target = random_heap(2, words=2000, share=0.9)
     return [saved(tmp_path, heap), "--target", target]

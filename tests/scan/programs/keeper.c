@@ -202,6 +202,24 @@ static void use_other_kinds(void) {
     list = pinned;
 }
 
+static void allocate_in_graph(void) {
+    cudaStream_t stream;
+    cudaGraph_t graph;
+    cudaGraphExec_t exec;
+    Link *scratch;
+    cudaStreamCreate(&stream);
+    cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+    cudaMallocAsync(&scratch, 9000, stream);
+    set<<<1, 1, 0, stream>>>(scratch, NULL);
+    cudaFreeAsync(scratch, stream);
+    cudaStreamEndCapture(stream, &graph);
+    cudaGraphInstantiate(&exec, graph, 0);
+    cudaGraphLaunch(exec, stream);
+    cudaStreamSynchronize(stream);
+    cudaGraphExecDestroy(exec);
+    cudaGraphDestroy(graph);
+}
+
 static void reset(void) {
     cudaDeviceReset();
 }
@@ -217,7 +235,8 @@ int main(int argc, char **argv) {
         {"stale", use_after_free},
 #ifdef __CUDACC__
         {"heap", use_heap},         {"dense", fill_with_pointers},
-        {"kinds", use_other_kinds}, {"reset", reset},
+        {"kinds", use_other_kinds}, {"graph", allocate_in_graph},
+        {"reset", reset},
 #endif
     };
     is_tidy = argc > 1 && strcmp(argv[1], "tidy") == 0;
