@@ -15,4 +15,9 @@ static inline uint64_t clock_ns(void) {
     return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
 }
 
+/* For less than a second. */
+static inline void clock_pause(uint64_t nanoseconds) {
+    nanosleep(&(struct timespec){.tv_nsec = (long)nanoseconds}, NULL);
+}
+
 #endif

@@ -21,8 +21,7 @@ bool holds_create(const Holds *holds, pid_t pid, SnapshotWriter *writer, Error *
     char path[PATH_MAX];
     writer->fd = -1;
     return output_expand(holds->pattern, pid, path, error) &&
-           (holds->overwrite || access(path, F_OK) != 0 ||
-            error_set(error, "%.300s is there already; add --overwrite to replace it", path)) &&
+           output_may_replace(path, holds->overwrite, error) &&
            snapshot_create(writer, path, error);
 }
 

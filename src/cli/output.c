@@ -72,6 +72,11 @@ bool output_distinct(const Output *a, const Output *b, Error *error) {
     return true;
 }
 
+bool output_may_replace(const char *path, bool overwrite, Error *error) {
+    return !path || overwrite || access(path, F_OK) != 0 ||
+           error_set(error, "%.300s is there already; add --overwrite to replace it", path);
+}
+
 bool output_spares(const Output *output, const char *input, Error *error) {
     struct stat written, read;
     if (is_regular(output, &written) && stat(input, &read) == 0 && written.st_dev == read.st_dev &&

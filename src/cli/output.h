@@ -25,6 +25,8 @@ bool output_open(Output *output, const char *pattern, pid_t pid, Error *error);
 bool output_distinct(const Output *a, const Output *b, Error *error);
 /* False, with an error, if it is the regular file that `input` names. */
 bool output_spares(const Output *output, const char *input, Error *error);
+/* False, with an error, if something is there and `overwrite` is not set. NULL passes. */
+bool output_may_replace(const char *path, bool overwrite, Error *error);
 /* Drops the file's earlier contents. The first write does so too. */
 void output_start(Output *output);
 void output_put(Output *output, const Text *text);

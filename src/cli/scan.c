@@ -191,11 +191,6 @@ static bool list_buffers(Scan *scan) {
     return true;
 }
 
-static bool may_write(const Scan *scan, const char *path, Error *error) {
-    return !path || scan->wanted->overwrite || access(path, F_OK) != 0 ||
-           error_set(error, "%.300s is there already; add --overwrite to replace it", path);
-}
-
 static bool perform(Scan *scan, Error *error) {
     const ScanOptions *wanted = scan->wanted;
     if (!layout_open(scan->path, &scan->snapshot, error) ||
@@ -205,7 +200,8 @@ static bool perform(Scan *scan, Error *error) {
         return false;
     if (wanted->lists)
         return list_buffers(scan);
-    if (!may_write(scan, wanted->map, error) || !may_write(scan, wanted->state, error) ||
+    if (!output_may_replace(wanted->map, wanted->overwrite, error) ||
+        !output_may_replace(wanted->state, wanted->overwrite, error) ||
         !settle_query(scan, error) || !open_rescans(scan, error) || !start(scan, error) ||
         (wanted->map &&
          !search_save(wanted->map, &scan->snapshot, scan->search.engine,

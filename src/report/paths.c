@@ -18,7 +18,8 @@ static void put_offset(Text *out, int64_t offset) {
     text_put_hex(out, offset < 0 ? 0 - (uint64_t)offset : (uint64_t)offset);
 }
 
-void paths_place(const SnapshotBuffer *buffer, uint64_t address, Text *out) {
+/* "buffer 3+0x28" */
+static void put_place(const SnapshotBuffer *buffer, uint64_t address, Text *out) {
     if (buffer->number)
         text_printf(out, "%sbuffer %" PRIu64, buffer->flags & BUFFER_IS_FREED ? "freed " : "",
                     buffer->number);
@@ -156,7 +157,7 @@ void paths_text(PathNamer *namer, Path path, Text *out) {
         if (!buffer)
             continue;
         text_puts(out, " [");
-        paths_place(buffer, sum_after(path, i), out);
+        put_place(buffer, sum_after(path, i), out);
         text_puts(out, "]");
     }
 }

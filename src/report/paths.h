@@ -21,8 +21,6 @@ typedef struct {
 /* The text is as the program had it, and has no line end. */
 void paths_text(PathNamer *namer, Path path, Text *out);
 void paths_json(PathNamer *namer, Path path, Text *out);
-/* "buffer 3+0x28" */
-void paths_place(const SnapshotBuffer *buffer, uint64_t address, Text *out);
 /* "at exit" */
 void paths_moment(const SnapshotFacts *facts, Text *out);
 void paths_free(PathNamer *namer);

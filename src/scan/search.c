@@ -4,7 +4,7 @@
 enum { QUEUE_ROOM = 1 << 14 };
 enum { PHASE_MARK, PHASE_REACH, PHASE_GROW };
 
-bool search_is_root(const Query *query, const Root *root) {
+static bool is_root(const Query *query, const Root *root) {
     return !(root->flags & ROOT_OF_GPUVET) &&
            (query->with_driver || !(root->flags & ROOT_OF_DRIVER)) &&
            !(query->no_stacks && (root->kind == ROOT_STACK || root->kind == ROOT_REGISTER));
@@ -22,7 +22,7 @@ static void write_roots(Search *search, const Snapshot *snapshot) {
     Engine *engine = search->engine;
     VEC(ScanRange) roots = {0};
     VEC_EACH (root, &snapshot->roots)
-        if (search_is_root(&search->query, root) && !vec_push(&roots, root->range))
+        if (is_root(&search->query, root) && !vec_push(&roots, root->range))
             engine_fail(engine, "out of memory");
     search->base.root_count = (uint32_t)roots.count;
     search->base.roots = engine->allocate(engine, (roots.count + 1) * sizeof(ScanRange));

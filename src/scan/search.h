@@ -52,7 +52,6 @@ typedef struct {
     ScanPair *taken;
 } Search;
 
-bool search_is_root(const Query *query, const Root *root);
 /* The engine has the map. A failure shows in the engine. */
 void search_start(Search *search, const Snapshot *snapshot);
 /* Does a slice of work. False once the search has ended, or the engine has failed. */

@@ -28,7 +28,7 @@ void hold_start(void);
 void hold_finish(void);
 void hold_forked(void);
 
-/* For `gather`. The first marks a buffer as one whose pointers are given by the other two. */
+/* For `gather`. The first marks a buffer as one whose pointers are given by the second. */
 void hold_mark_sifted(Hold *hold, uint64_t address);
 void hold_add_pairs(Hold *hold, const ScanPair *pairs, size_t count);
 /* Memory of the agent's own, which holds nothing for the program. */

@@ -38,10 +38,6 @@ static struct {
     _Atomic uint64_t ended_launch;
 } all = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static void pause_for(uint64_t nanoseconds) {
-    nanosleep(&(struct timespec){.tv_nsec = (long)nanoseconds}, NULL);
-}
-
 static void record_progress(void) {
     if (memcmp(&all.now, &all.recorded, sizeof all.now) != 0)
         model_record(RECORD_WARPS, &all.now, sizeof all.now, (Span){0});
@@ -118,7 +114,7 @@ static bool drain_all(void) {
 
 /* It pauses even when it is busy, or no other thread would get the lock. */
 static void *drain(void *unused) {
-    for (uint64_t pause = SHORTEST_PAUSE;; pause_for(pause)) {
+    for (uint64_t pause = SHORTEST_PAUSE;; clock_pause(pause)) {
         pthread_mutex_lock(&all.lock);
         pause = drain_all() ? SHORTEST_PAUSE : MIN(pause + pause / 4, LONGEST_PAUSE);
         pthread_mutex_unlock(&all.lock);
@@ -128,7 +124,7 @@ static void *drain(void *unused) {
 
 /* It counts ticks rather than time, since the whole process may have been stopped. */
 static void *watch_drain(void *unused) {
-    for (uint64_t writes = 0, ticks = 0;; pause_for(TICK)) {
+    for (uint64_t writes = 0, ticks = 0;; clock_pause(TICK)) {
         pthread_mutex_lock(&all.lock);
         ticks = all.writing && all.writes == writes ? ticks + 1 : 0;
         writes = all.writes;
@@ -171,7 +167,7 @@ Outlet *outlets_open(GvOutlet *shared) {
 
 static void let_drain_work(void) {
     pthread_mutex_unlock(&all.lock);
-    pause_for(SHORTEST_PAUSE);
+    clock_pause(SHORTEST_PAUSE);
     pthread_mutex_lock(&all.lock);
 }
 
@@ -225,7 +221,7 @@ void outlets_send(Outlet *outlet, const WarpRecord *record) {
     uint64_t start = outlet->sent.chunk * GV_CHUNK, taken;
     while ((taken = __atomic_load_n(&outlet->shared->ports->taken, __ATOMIC_ACQUIRE)) + GV_RING <=
            start)
-        pause_for(SHORTEST_PAUSE);
+        clock_pause(SHORTEST_PAUSE);
     if (taken & GV_STOPPED)
         return;
     outlet->sent.bytes += (uint32_t)warps_encode(

@@ -41,10 +41,6 @@ struct Drain {
 static pthread_mutex_t file_lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t file_size;
 
-static void pause_for(uint64_t nanoseconds) {
-    nanosleep(&(struct timespec){.tv_nsec = (long)nanoseconds}, NULL);
-}
-
 size_t drain_port_size(uint32_t ring_units) {
     return (GPUVET__ARRIVALS + (size_t)ring_units) * sizeof(uint32_t) +
            (size_t)ring_units * UNIT_BYTES;
@@ -185,7 +181,7 @@ static void *take_all(void *data) {
         if (is_last)
             stop(drain, STEPS_CLOSED);
         else
-            pause_for(pause);
+            clock_pause(pause);
     }
     record_progress(drain);
     sem_post(&drain->is_over);
@@ -242,7 +238,7 @@ void drain_catch_up(Drain *drain) {
     for (uint64_t enough = drain->passes + 2;
          drain->passes < enough && !drain->end &&
          __atomic_load_n(taken, __ATOMIC_ACQUIRE) - start < drain->ring_units;)
-        pause_for(SHORTEST_PAUSE);
+        clock_pause(SHORTEST_PAUSE);
 }
 
 bool drain_end(Drain *drain) {
