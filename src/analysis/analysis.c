@@ -19,6 +19,8 @@ void analysis_free(Analysis *analysis) {
         vec_free(&(*finding)->ranks);
     VEC_EACH (leak, &analysis->result.leaks)
         vec_free(&(*leak)->ranks);
+    if (analysis->chronicle)
+        chronicle_free(analysis->chronicle);
     trace_free(analysis);
     memtrace_free(analysis);
     batches_free(analysis);
@@ -140,6 +142,8 @@ static void take(RecordStream *stream, const Record *record, void *data) {
         *process = (Process){
             .analysis = analysis, .pid = stream->pid, .index = analysis->result.processes++};
     }
+    if (analysis->chronicle)
+        chronicle_take(process, record);
     if (record->type < COUNT_OF(handlers) && handlers[record->type])
         handlers[record->type](process, record);
 }
@@ -157,6 +161,8 @@ static void take_command(Analysis *analysis, const Reader *reader) {
     for (size_t i = 0; copy && i < count; i++)
         copy[i] = store_string(analysis, words[i]);
     analysis->command = copy;
+    if (!analysis->result.command)
+        analysis->result.command = copy;
 }
 
 size_t analysis_follow(Analysis *analysis, Reader *reader) {
@@ -212,6 +218,7 @@ static void end_stream(Analysis *analysis, RecordStream *stream) {
 static const char *why_idle(Analysis *analysis, const RecordingInfo *info) {
     const char *program = info->run.command && info->run.command[0] ? info->run.command[0] : "";
     const char *obstacle = program_obstacle(program);
+    analysis->has_missed |= info->lost_streams || obstacle || !info->images;
     if (info->lost_streams)
         return "nothing could be recorded";
     if (obstacle)
@@ -258,6 +265,7 @@ void analysis_add(Analysis *analysis, Reader *reader) {
     for (size_t i = 0; i < processes; i++)
         end_stream(analysis, reader_stream(reader, i));
     take_ending(analysis, reader_info(reader));
+    analysis->recordings++;
     if (!processes) {
         const char *why = why_idle(analysis, reader_info(reader));
         store_check(analysis, why && vec_push(&analysis->idle, why));
@@ -311,6 +319,8 @@ void analysis_conclude(Analysis *analysis, bool leak_check) {
     if (result->kind == RUN_TRACE)
         trace_conclude(result);
     memtrace_conclude(analysis);
+    if (analysis->chronicle)
+        chronicle_conclude(analysis->chronicle);
     for (size_t level = 0; level < LEVEL_COUNT; level++)
         result->launches += result->coverage[level];
     size_t kept = 0;
@@ -321,6 +331,7 @@ void analysis_conclude(Analysis *analysis, bool leak_check) {
     if (analysis->out_of_memory)
         analysis_lose(analysis, "gpuvet ran out of memory while it read the recording");
     result->not_checked = why_not_checked(analysis);
+    result->is_idle = result->not_checked && !result->launches && !analysis->has_missed;
     /* One of several recordings may be empty, and the others must not hide that. */
     VEC_EACH (why, &analysis->idle)
         if (*why != result->not_checked)

@@ -1,10 +1,9 @@
 /* Turns recordings into a Result. Memory grows with the places, kernels and live objects of a run,
- * not with its length. Not thread-safe. */
+ * and only a timeline's with its length. Not thread-safe. */
 #ifndef GPUVET_ANALYSIS_ANALYSIS_H
 #define GPUVET_ANALYSIS_ANALYSIS_H
 
-#include "analysis/result.h"
-#include "analysis/trace/events.h"
+#include "analysis/timeline/timeline.h"
 #include "record/reader.h"
 
 typedef struct Analysis Analysis;
@@ -24,6 +23,9 @@ void analysis_listen(Analysis *analysis, const TraceListener *listener, void *da
 
 /* The same for the records of a full memory trace, which it tells of in analysis_add. */
 void analysis_listen_to_warps(Analysis *analysis, const WarpListener *listener, void *data);
+
+/* Gives the result a timeline. It comes before any record. */
+void analysis_keep_timeline(Analysis *analysis, Describer *describe);
 
 /* Takes what a running program has recorded since the last call. Returns the number of records. */
 size_t analysis_follow(Analysis *analysis, Reader *reader);

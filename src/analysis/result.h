@@ -18,6 +18,7 @@ typedef struct {
 
 typedef VEC(uint32_t) Ranks;
 typedef struct Condition Condition;
+typedef struct Timeline Timeline;
 
 /* An entry of a file of suppressions. */
 typedef struct {
@@ -107,14 +108,17 @@ typedef struct {
     VEC(Suppression *) suppressions;
     uint64_t suppressed; /* findings that are not among the others */
     RunKind kind;
-    Profile profile;   /* of a trace, which has no coverage */
-    Totals totals;     /* of a memory trace */
-    Stepping stepping; /* of steps */
+    Profile profile;            /* of a trace, which has no coverage */
+    Totals totals;              /* of a memory trace */
+    Stepping stepping;          /* of steps */
+    const Timeline *timeline;   /* NULL unless it was asked for */
+    const char *const *command; /* of the first recording, ended by NULL; or NULL */
     uint64_t coverage[LEVEL_COUNT], launches;
     size_t processes;        /* that used a GPU API */
     bool leak_check;         /* leaks are findings too */
     int status, signal;      /* how the program ended; `status` is -1 if that is not known */
     const char *not_checked; /* NULL, or why nothing was checked */
+    bool is_idle;            /* that is only because the program had no use for a GPU */
     bool lost;               /* a note says what */
     bool clean;              /* no finding, and nothing was lost or left unchecked */
 } Result;

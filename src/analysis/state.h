@@ -17,6 +17,8 @@ typedef struct {
     const Signature *signature;
 } Captured;
 
+typedef struct Chronicle Chronicle;
+
 struct Analysis {
     Result result;
     Symbols symbols;
@@ -39,7 +41,10 @@ struct Analysis {
     void *warp_data;
     size_t told_sites;
     Map vm_names;
-    Map pointers; /* the Holders of the present recording */
+    Chronicle *chronicle; /* NULL unless a timeline is kept */
+    size_t recordings;    /* that have been added */
+    Map pointers;         /* the Holders of the present recording */
+    bool has_missed;      /* the agent could not see a program */
     bool out_of_memory;
 };
 
@@ -153,6 +158,11 @@ void memtrace_free(Analysis *analysis);
 RecordTaker batches_add, batches_advance;
 void batches_end_process(Process *process, const char *stream);
 void batches_free(Analysis *analysis);
+
+/* timeline/ */
+RecordTaker chronicle_take;
+void chronicle_conclude(Chronicle *chronicle);
+void chronicle_free(Chronicle *chronicle);
 
 /* findings.c */
 const char *findings_variable_name(Analysis *analysis, const char *symbol);

@@ -112,6 +112,7 @@ typedef struct {
     bool is_launch;      /* a launch has been told of in its place */
     const char *failure; /* the status's name, or NULL */
     uint64_t value;
+    uint64_t entered, returned; /* by the host's clock; 0 where that is not known */
     VEC(Effect) effects;
 } TracedCallEvent;
 

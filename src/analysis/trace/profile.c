@@ -41,15 +41,14 @@ static void catch_up(const Trace *trace, Holder *holder) {
     holder->peak_count = holder->count;
 }
 
-static bool takes_device_memory(const LiveBuffer *buffer) {
-    ObjectKind kind = buffer->created.kind;
-    return !buffer->parent && kind != OBJECT_PINNED && kind != OBJECT_REGISTERED &&
-           kind != OBJECT_VARIABLE && kind != OBJECT_IMPORTED;
+bool profile_is_device_memory(ObjectKind kind) {
+    return kind != OBJECT_PINNED && kind != OBJECT_REGISTERED && kind != OBJECT_VARIABLE &&
+           kind != OBJECT_IMPORTED;
 }
 
 void profile_hold(Process *process, LiveBuffer *buffer) {
     Trace *trace = process->trace;
-    if (buffer->holder || !takes_device_memory(buffer))
+    if (buffer->holder || buffer->parent || !profile_is_device_memory(buffer->created.kind))
         return;
     uint64_t key = (uint64_t)(buffer->created.kind + 1) << 32 | buffer->created.stack;
     Holder *holder = map_get(&trace->holders, key);

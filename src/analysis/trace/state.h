@@ -74,6 +74,7 @@ void launches_end(Process *process, Thread *thread);
 /* profile.c */
 KernelTimes *profile_kernel(Analysis *analysis, const char *name);
 CallCount *profile_call(Analysis *analysis, const char *name);
+bool profile_is_device_memory(ObjectKind kind);
 /* Adds a buffer to its stack's live bytes, or takes it off. */
 void profile_hold(Process *process, LiveBuffer *buffer);
 void profile_release(Trace *trace, LiveBuffer *buffer);

@@ -96,6 +96,7 @@ void trace_enter(Process *process, const RecordCall *entry, const uint64_t *word
     call->count = MIN(prototype->count, count);
     call->is_resumed = call->has_returned = call->is_launch = false;
     call->failure = NULL;
+    call->entered = entry->time;
     thread->polls = 0;
     thread->launch.views.count = 0;
     text_clear(&thread->values);
@@ -121,13 +122,14 @@ void trace_return(Process *process, const Record *record) {
         return;
     TracedCallEvent *call = &thread->call;
     if (call->prototype != prototype) {
-        call->count = 0;
+        call->count = call->entered = 0;
         call->is_launch = false;
         call->is_resumed = true;
     }
     call->prototype = prototype;
     call->has_returned = true;
     call->value = ending->value;
+    call->returned = ending->time;
     if (ending->status) {
         call->failure = map_get(&process->strings, ending->status_name);
         call->failure = call->failure ? call->failure : "an error";
