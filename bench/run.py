@@ -18,6 +18,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests/cuda"))
 import cuda_runs
 import machines
 import memtrace
+import page
 import pointers
 import tracing
 
@@ -56,6 +57,7 @@ Plan = dict[str, tuple[int, int]]
 Ask = Callable[[str], list[str]]
 PARTS = [
     "report",
+    "page",
     "paths",
     "opencl-cpu",
     "opencl-gpu",
@@ -263,6 +265,7 @@ def main() -> int:
     names = [name for name in options.only if name not in PARTS]
     steps: list[tuple[bool, Callable[[], None]]] = [
         ("report" in options.only, lambda: tracing.bench_report(bench)),
+        ("page" in options.only, lambda: page.bench_page(bench)),
         ("paths" in options.only, lambda: pointers.bench_host(bench)),
         ("opencl-cpu" in options.only, lambda: opencl.bench_cpu(bench)),
         ("opencl-gpu" in options.only, lambda: opencl.bench_gpu(bench)),

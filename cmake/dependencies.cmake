@@ -5,6 +5,7 @@ find_library(ZSTD_LIBRARY NAMES libzstd.a zstd REQUIRED)
 find_library(LZ4_LIBRARY NAMES liblz4.a lz4 REQUIRED)
 
 find_library(JANSSON_LIBRARY NAMES libjansson.a jansson REQUIRED)
+find_library(SQLITE_LIBRARY NAMES libsqlite3.a sqlite3 REQUIRED)
 find_library(IBERTY_LIBRARY NAMES libiberty.a iberty REQUIRED)
 
 # elfutils, in link order. Its archives need the decompressors after them.

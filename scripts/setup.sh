@@ -20,6 +20,7 @@ build            libdw-dev           has_header elfutils/libdwfl.h
 build            libelf-dev          has_header gelf.h
 build            libiberty-dev       has_header libiberty/demangle.h
 build            libjansson-dev      has_header jansson.h
+build            libsqlite3-dev      has_header sqlite3.h
 build            zlib1g-dev          has_header zlib.h
 build            liblzma-dev         has_header lzma.h
 build            libbz2-dev          has_header bzlib.h

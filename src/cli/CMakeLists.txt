@@ -14,7 +14,12 @@ if(TARGET cuda_front)
   target_link_libraries(scan PUBLIC scan_image)
 endif()
 
-gpuvet_part(report analysis scan ${JANSSON_LIBRARY})
+gpuvet_part(report analysis scan ${JANSSON_LIBRARY} ${SQLITE_LIBRARY} m pthread ${CMAKE_DL_LIBS})
+# The assembler takes these in; see EMBED in src/report/export.h.
+set(report ${PROJECT_SOURCE_DIR}/src/report)
+file(GLOB embedded CONFIGURE_DEPENDS ${report}/page/*.css ${report}/page/*.js ${report}/sqlite/*.sql)
+set_source_files_properties(${report}/page/page.c ${report}/sqlite/tables.c PROPERTIES
+  OBJECT_DEPENDS "${embedded}" COMPILE_OPTIONS "-Xassembler;-I${PROJECT_SOURCE_DIR}/src")
 target_compile_definitions(analysis PUBLIC GPUVET_WITH_CUDA=$<TARGET_EXISTS:cuda_front>)
 
 # The replay opens each API's library when it needs it.

@@ -3,6 +3,7 @@
 
 #include "analysis/steps/compare.h"
 #include "cli/verb.h"
+#include "report/steps/state.h"
 
 #include <inttypes.h>
 
@@ -20,21 +21,6 @@ bool instance_steps_option(const Option *option, const char *value, void *field,
            error_set(error, OPTIONS_EXPECT_RANGE);
 }
 
-static bool narrow(Playback *playback, Choice steps, Error *error) {
-    if (playback->first == playback->end && (steps.is_given || !playback->is_whole))
-        return compare_is_sound(playback, error) &&
-               error_set(error, "no step of instance %" PRIu64 " is in the recording",
-                         playback->instance);
-    if (!steps.is_given)
-        return true;
-    if (steps.first >= playback->end || steps.last < playback->first)
-        return error_set(error, "instance %" PRIu64 " has the steps %" PRIu64 " to %" PRIu64,
-                         playback->instance, playback->first, playback->end - 1);
-    playback->first = MAX(playback->first, steps.first);
-    playback->end = MIN(playback->end, steps.last + 1);
-    return true;
-}
-
 bool instance_write(Rendering *rendering, const Result *result, Choice instance, Choice steps,
                     Error *error) {
     const Stepping *all = &result->stepping;
@@ -50,7 +36,7 @@ bool instance_write(Rendering *rendering, const Result *result, Choice instance,
         (playback_is_full(&playback) || !format->needs_gas ||
          error_set(error, "--format %s needs the gas, which `steps --level short` leaves out",
                    format->name)) &&
-        narrow(&playback, steps, error);
+        steps_narrow(&playback, steps, error);
     if (is_good) {
         rendering_start(rendering, false);
         format->steps(&playback, &rendering->writer);

@@ -5,11 +5,6 @@
 #include "cli/options.h"
 #include "cli/recordings.h"
 
-typedef struct {
-    bool is_given;
-    uint64_t first, last;
-} Choice;
-
 OptionParser instance_option;       /* Choice, from N */
 OptionParser instance_steps_option; /* Choice, from N or N-M */
 

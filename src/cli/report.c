@@ -2,6 +2,7 @@
 #include "cli/instance.h"
 #include "cli/run.h"
 #include "cli/verdict.h"
+#include "report/arguments.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -23,8 +24,8 @@ static bool parse_format(const Option *option, const char *value, void *field, E
 
 #define FIELD(name) offsetof(ReportOptions, name)
 static const Option options[] = {
-    {"format", NULL, "FORMAT", parse_format, FIELD(format),
-     "text (default), json; nvbit or jsonl for a full memory trace; cuevm or eip3155 for steps"},
+    {"format", NULL, REPORT_FORMATS, parse_format, FIELD(format),
+     "text by default; nvbit and jsonl are for a full memory trace, the last two for steps"},
     {"instance", NULL, "N", instance_option, FIELD(instance),
      "show the steps of this instance, from 0"},
     {"step", NULL, "N[-M]", instance_steps_option, FIELD(steps),
@@ -69,6 +70,9 @@ static bool open_outputs(const ReportOptions *wanted, Reporting *it, Error *erro
         (Rendering){wanted->format, &it->output, {(Show)wanted->show, .ranks = wanted->ranks}};
     it->renderings[1] = (Rendering){report_format("json", NULL), .output = &it->json};
     return output_open(&it->output, wanted->output, getpid(), error) &&
+           (!wanted->format->is_unreadable || !isatty(it->output.fd) ||
+            error_set(error, "--format %s is not for a terminal; add -o FILE",
+                      wanted->format->name)) &&
            output_open(&it->json, wanted->json, getpid(), error) &&
            output_open(&it->generated, wanted->suppress.generated, getpid(), error) &&
            suppress_spares_files(&wanted->suppress, outputs, error);
@@ -90,6 +94,20 @@ static bool review_warps(const ReportOptions *wanted, const Result *result, Erro
     return result->totals.is_full || error_set(error, NEEDS_FULL_TRACE, wanted->format->name);
 }
 
+static bool write_export(const ReportOptions *wanted, Rendering *rendering, const Result *result,
+                         Error *error) {
+    if (wanted->format->needs_timeline && !result->timeline)
+        return error_set(error, "out of memory");
+    rendering_start(rendering, false);
+    Export job = {result, &rendering->writer, wanted->instance, wanted->steps};
+    if (!wanted->format->export(&job, error))
+        return false;
+    rendering_flush(rendering);
+    if (result->lost)
+        verb_fail("data was lost, so the result is incomplete; it says why");
+    return true;
+}
+
 static bool write_result(const ReportOptions *wanted, Reporting *it, Analysis *analysis,
                          Error *error) {
     const Format *format = wanted->format;
@@ -102,9 +120,12 @@ static bool write_result(const ReportOptions *wanted, Reporting *it, Analysis *a
     if (wanted->format->warps && it->kind != RUN_MEMTRACE)
         return error_set(error, NEEDS_FULL_TRACE, wanted->format->name);
     for (size_t i = 0; i < COUNT_OF(it->renderings); i++)
-        if (it->kind == RUN_TRACE || it->renderings[i].format->warps)
+        if ((it->kind == RUN_TRACE && it->renderings[i].format->listener) ||
+            it->renderings[i].format->warps)
             rendering_listen(&it->renderings[i], analysis,
                              i && it->json.standard && it->output.standard);
+    if (format->needs_timeline)
+        analysis_keep_timeline(analysis, arguments_describe);
     if (!recordings_read(analysis, &it->folders, error))
         return false;
     analysis_conclude(analysis, wanted->leak_check == LEAK_CHECK_FULL);
@@ -114,7 +135,9 @@ static bool write_result(const ReportOptions *wanted, Reporting *it, Analysis *a
     if (shows_steps && !instance_write(it->renderings, analysis_result(analysis), wanted->instance,
                                        wanted->steps, error))
         return false;
-    for (size_t i = shows_steps; i < COUNT_OF(it->renderings); i++)
+    if (format->export && !write_export(wanted, it->renderings, analysis_result(analysis), error))
+        return false;
+    for (size_t i = shows_steps || format->export; i < COUNT_OF(it->renderings); i++)
         rendering_end(&it->renderings[i], analysis_result(analysis));
     Text text = {0};
     if (it->generated.open)

@@ -22,7 +22,7 @@ typedef struct {
     VEC(Rescan) rescans;
     Search search;
     ScanReport report;
-    Output text, json;
+    Output text, json, page;
     char state[PATH_MAX];
     bool resumes;
 } Scan;
@@ -54,6 +54,7 @@ static bool open_rescans(Scan *scan, Error *error) {
         }
         Rescan *rescan = &scan->rescans.items[scan->rescans.count - 1];
         is_good = output_spares(&scan->json, path, error) &&
+                  output_spares(&scan->page, path, error) &&
                   layout_open(path, &rescan->snapshot, error) &&
                   scan_find_target(&rescan->snapshot, path, target, &block, error) &&
                   rescan_prepare(rescan, &scan->snapshot, (unsigned)scan->search.query.alignment,
@@ -196,7 +197,11 @@ static bool perform(Scan *scan, Error *error) {
     if (!layout_open(scan->path, &scan->snapshot, error) ||
         !output_open(&scan->json, wanted->json, getpid(), error) ||
         !output_spares(&scan->json, scan->path, error) ||
-        !output_open(&scan->text, scan->json.standard ? NULL : "-", 0, error))
+        !output_open(&scan->page, wanted->page, getpid(), error) ||
+        !output_spares(&scan->page, scan->path, error) ||
+        !output_distinct(&scan->json, &scan->page, error) ||
+        !output_open(&scan->text, scan->json.standard || scan->page.standard ? NULL : "-", 0,
+                     error))
         return false;
     if (wanted->lists)
         return list_buffers(scan);
@@ -217,6 +222,7 @@ static bool perform(Scan *scan, Error *error) {
     scan->report.rescans = scan->rescans.count;
     write_with(scan_text, scan, &scan->text);
     write_with(scan_json, scan, &scan->json);
+    write_with(scan_page, scan, &scan->page);
     return true;
 }
 
@@ -235,6 +241,7 @@ static int run(char **words) {
     bool is_good = scan_options_settle(&wanted, &error) && perform(&scan, &error);
     is_good &= output_close(&scan.text, &error);
     is_good &= output_close(&scan.json, &error);
+    is_good &= output_close(&scan.page, &error);
     int status = is_good ? 0 : verb_fail("%s", error.text);
     if (budget.is_interrupted && !scan.search.place.end)
         status = STATUS_SIGNAL + SIGINT;

@@ -92,6 +92,7 @@ const Option scan_options[] = {
     {"show", NULL, "N", option_number, FIELD(shown),
      "the most paths in the text (default 50; 0 for all)"},
     {"json", NULL, "FILE", option_text, FIELD(json), "also write the result as JSON"},
+    {"html", NULL, "FILE", option_text, FIELD(page), "also write the paths as a page"},
     {"save-map", NULL, "FILE", option_text, FIELD(map),
      "save the pointers, to be scanned in the snapshot's place"},
     {"state", NULL, "FILE", option_text, FIELD(state),

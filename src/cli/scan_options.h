@@ -9,7 +9,7 @@ enum { ENGINE_AUTO, ENGINE_CPU, ENGINE_GPU };
 
 typedef struct {
     Query query; /* without its block; the alignment is 0 unless it was given */
-    const char *target, *json, *map, *state;
+    const char *target, *json, *page, *map, *state;
     VEC(const char *) others;
     Text rescans; /* for each of those: its target, a space, its absolute path and a newline */
     uint64_t engine, threads, memory_limit, shown, lists, overwrite;

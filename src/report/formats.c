@@ -6,6 +6,10 @@
 static const Format formats[] = {
     {"text", report_text, &trace_text_listener, trace_text_end, .steps = steps_text},
     {"json", report_json, &trace_json_listener, .end_trace = trace_json_end},
+    {"html", .export = export_page, .needs_timeline = true, .is_unreadable = true},
+    {"perfetto", .export = export_perfetto, .needs_timeline = true},
+    {"sarif", .export = export_sarif},
+    {"sqlite", .export = export_sqlite, .needs_timeline = true, .is_unreadable = true},
     {"nvbit", .warps = &nvbit_listener},
     {"jsonl", .warps = &jsonl_listener},
     {"cuevm", .steps = steps_cuevm},
@@ -16,10 +20,6 @@ const Format *report_format(const char *name, Error *error) {
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         if (strcmp(formats[i].name, name) == 0)
             return &formats[i];
-    Text names = {0};
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        text_printf(&names, "%s%s", i ? "|" : "", formats[i].name);
-    error_set(error, "expected %s", names.failed ? "another format" : names.data);
-    text_free(&names);
+    error_describe(error, "expected " REPORT_FORMATS);
     return NULL;
 }

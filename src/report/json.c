@@ -17,7 +17,7 @@ json_t *report_json_frame(const Frame *frame) {
     return json_of_fields(fields);
 }
 
-static json_t *of_stack(const Stack *stack) {
+json_t *report_json_stack(const Stack *stack) {
     json_t *frames = json_array();
     for (size_t i = 0; i < stack->count; i++)
         frames = json_with(frames, report_json_frame(stack->frames[i]));
@@ -55,16 +55,12 @@ static json_t *of_source(const Finding *finding) {
 
 static json_t *of_stacks(const Finding *finding) {
     const JsonField fields[] = {
-        {"call", of_stack(&finding->stack)},
-        {"allocation", of_stack(&finding->allocated)},
-        {"free", of_stack(&finding->freed)},
+        {"call", report_json_stack(&finding->stack)},
+        {"allocation", report_json_stack(&finding->allocated)},
+        {"free", report_json_stack(&finding->freed)},
         {0},
     };
     return json_of_fields(fields);
-}
-
-static json_t *of_triple(const uint32_t *xyz) {
-    return json_pack("[III]", (json_int_t)xyz[0], (json_int_t)xyz[1], (json_int_t)xyz[2]);
 }
 
 static json_t *of_rerun(const Finding *finding) {
@@ -116,8 +112,8 @@ static json_t *of_finding(const Finding *finding) {
         {"offset", json_if(has_offset, json_integer(facts->offset))},
         {"buffer", of_buffer(finding)},
         {"source", of_source(finding)},
-        {"block", json_if(facts->flags & FINDING_HAS_THREAD, of_triple(facts->block))},
-        {"thread", json_if(facts->flags & FINDING_HAS_THREAD, of_triple(facts->thread))},
+        {"block", json_if(facts->flags & FINDING_HAS_THREAD, json_of_triple(facts->block))},
+        {"thread", json_if(facts->flags & FINDING_HAS_THREAD, json_of_triple(facts->thread))},
         {"skipped", json_boolean(facts->flags & FINDING_SKIPPED)},
         {"stopped", json_boolean(facts->flags & FINDING_STOPPED)},
         {"detail", json_of_text(finding->detail)},
@@ -136,7 +132,7 @@ json_t *report_json_leak(const Leak *leak) {
         {"kind", json_string(result_object_type(leak->kind)->name)},
         {"count", json_of_count(leak->count)},
         {"bytes", json_of_count(leak->bytes)},
-        {"stack", of_stack(&leak->stack)},
+        {"stack", report_json_stack(&leak->stack)},
         {"kernel", json_of_text(leak->kernel)},
         {"file", json_of_text(leak->file)},
         {"line", json_if(leak->file, json_integer(leak->line))},
@@ -205,7 +201,7 @@ static json_t *of_coverage(const Result *result) {
     return json_of_fields(fields);
 }
 
-void report_json(const Result *result, Text *out) {
+json_t *report_json_document(const Result *result) {
     static json_t *(*const additions[])(json_t *, const Result *) = {
         [RUN_TRACE] = profile_json, [RUN_MEMTRACE] = memtrace_json, [RUN_STEPS] = steps_json};
     json_t *findings = json_array(), *leaks = json_array();
@@ -238,7 +234,9 @@ void report_json(const Result *result, Text *out) {
         {0},
     };
     json_t *document = json_of_fields(fields);
-    if (result->kind != RUN_CHECK)
-        document = additions[result->kind](document, result);
-    json_write(document, out);
+    return result->kind == RUN_CHECK ? document : additions[result->kind](document, result);
+}
+
+void report_json(const Result *result, Text *out) {
+    json_write(report_json_document(result), out);
 }

@@ -15,6 +15,16 @@ json_t *json_of_text(const char *string) {
     return value;
 }
 
+json_t *json_of_line(Text *line) {
+    json_t *value = line->failed ? NULL : json_of_text(line->data ? line->data : "");
+    text_free(line);
+    return value;
+}
+
+json_t *json_of_triple(const uint32_t *xyz) {
+    return json_pack("[III]", (json_int_t)xyz[0], (json_int_t)xyz[1], (json_int_t)xyz[2]);
+}
+
 json_t *json_of_count(uint64_t count) {
     return json_integer((json_int_t)MIN(count, INT64_MAX));
 }

@@ -9,9 +9,12 @@
 
 /* null for NULL. Bytes that are not UTF-8 become \xNN. */
 json_t *json_of_text(const char *string);
+/* The same for a text, which it frees. */
+json_t *json_of_line(Text *line);
 /* Stops at the largest integer that Jansson has. */
 json_t *json_of_count(uint64_t count);
 json_t *json_of_address(uint64_t address);
+json_t *json_of_triple(const uint32_t *xyz);
 /* `value` if `known`, else null. Takes the reference. */
 json_t *json_if(bool known, json_t *value);
 /* Returns `array` with `item` added. Takes both references. */
@@ -27,6 +30,7 @@ typedef struct {
 
 /* An object, from fields that end in a zeroed one. Takes the references. */
 json_t *json_of_fields(const JsonField *fields);
+#define JSON_OBJECT_OF(...) json_of_fields((JsonField[]){__VA_ARGS__, {0}})
 
 /* Appends the document and a newline. Takes the reference. */
 void json_write(json_t *document, Text *out);

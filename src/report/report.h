@@ -6,7 +6,7 @@
 #include "analysis/result.h"
 #include "analysis/steps/playback.h"
 #include "base/error.h"
-#include "report/trace/writer.h"
+#include "report/export.h"
 
 typedef void StepsWriter(Playback *playback, TraceWriter *writer);
 
@@ -21,12 +21,19 @@ typedef struct {
     /* For one instance of a recording of steps. */
     StepsWriter *steps;
     bool needs_gas;
+    /* For a file that another program reads, in place of all those. */
+    Exporter *export;
+    bool needs_timeline, is_unreadable; /* the second on a terminal */
 } Format;
+
+#define REPORT_FORMATS "text|json|html|perfetto|sarif|sqlite|nvbit|jsonl|cuevm|eip3155"
 
 /* NULL, with an error that lists the formats, for an unknown name. */
 const Format *report_format(const char *name, Error *error);
 
 void report_text(const Result *result, Text *out);
+/* Appends what the run amounts to, in a line, with the text as the program had it. */
+void report_verdict(const Result *result, Text *line);
 void report_json(const Result *result, Text *out);
 void report_suppressions(const Result *result, Text *out);
 

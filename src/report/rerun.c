@@ -15,11 +15,11 @@ static bool is_shown_as_it_is(const char *word) {
 
 static void put_word(Text *line, const char *word) {
     if (*word && *word != '=' && !word[strspn(word, PLAIN)]) {
-        text_printf(line, " %s", word);
+        text_printf(line, "%s%s", line->size ? " " : "", word);
         return;
     }
     bool is_text = is_shown_as_it_is(word);
-    text_puts(line, is_text ? " '" : " $'");
+    text_printf(line, "%s%s", line->size ? " " : "", is_text ? "'" : "$'");
     for (const char *at = word; *at; at++) {
         if (is_text && *at == '\'')
             text_puts(line, "'\\''");
@@ -46,12 +46,16 @@ static void put_filter(Text *line, const Finding *finding) {
     text_free(&filter);
 }
 
+void rerun_words(Text *line, const char *const *words) {
+    for (; words && *words; words++)
+        put_word(line, *words);
+}
+
 void rerun_command(Text *line, const Finding *finding) {
     if (!finding->rerun)
         return;
     text_puts(line, "gpuvet check --mode deep");
     put_filter(line, finding);
     text_puts(line, " --");
-    for (const char *const *word = finding->rerun; *word; word++)
-        put_word(line, *word);
+    rerun_words(line, finding->rerun);
 }

@@ -7,5 +7,7 @@
 
 /* Appends it, quoted for a shell, if the finding has one. */
 void rerun_command(Text *line, const Finding *finding);
+/* Appends any words in that way. They end in NULL, and may be NULL. */
+void rerun_words(Text *line, const char *const *words);
 
 #endif

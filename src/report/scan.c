@@ -2,7 +2,7 @@
 #include "report/scan.h"
 
 #include "base/escape.h"
-#include "report/json_value.h"
+#include "report/page/page.h"
 #include "report/text_finding.h"
 
 void scan_notes_text(const Snapshot *snapshot, Text *out) {
@@ -144,6 +144,24 @@ void scan_json(ScanReport *report, TraceWriter *writer) {
         writer_settle(writer);
     }
     text_puts(out, "\n  ]\n}\n");
+}
+
+void scan_page(ScanReport *report, TraceWriter *writer) {
+    enum { MOST_PATHS = 5000 };
+    const Paths *paths = &report->search->paths;
+    json_t *all = json_array();
+    Path path = {paths->pairs.items, 0, report->search->query.block.start};
+    for (size_t i = 0; i < MIN(paths->lengths.count, MOST_PATHS); i++, path.pairs += path.length) {
+        path.length = paths->lengths.items[i];
+        text_clear(&writer->line);
+        paths_json(&report->namer, path, &writer->line);
+        all = json_with(all, writer->line.failed ? NULL : json_loads(writer->line.data, 0, NULL));
+    }
+    Text ending = {0};
+    write_ending(report, &ending);
+    page_write(writer, JSON_OBJECT_OF({"scan", of_search(report)}, {"paths", all},
+                                      {"found", json_of_count(paths->lengths.count)},
+                                      {"ending", json_of_line(&ending)}));
 }
 
 void scan_list_text(const Snapshot *snapshot, Text *out) {

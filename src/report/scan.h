@@ -17,6 +17,7 @@ typedef struct {
 
 void scan_text(ScanReport *report, TraceWriter *writer);
 void scan_json(ScanReport *report, TraceWriter *writer);
+void scan_page(ScanReport *report, TraceWriter *writer);
 void scan_list_text(const Snapshot *snapshot, Text *out);
 void scan_list_json(const Snapshot *snapshot, Text *out);
 /* A line for each thing that it lacks. */

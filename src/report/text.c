@@ -187,21 +187,39 @@ static void write_stepping(const Result *result, Text *out) {
     steps_summary(result, out);
 }
 
+static void put_findings(Text *line, const Result *result) {
+    text_printf(line, COUNTED, COUNTED_ARGS(result->findings.count, "finding"));
+    if (result->suppressed)
+        text_printf(line, ", %" PRIu64 " suppressed", result->suppressed);
+    if (result->not_checked)
+        text_printf(line, ", but the program was not %s", wording_of(result)->done);
+    else if (result->lost)
+        text_printf(line, ", but data was lost, so the %s is incomplete", wording_of(result)->noun);
+    text_puts(line, ".");
+    (result->kind == RUN_TRACE ? put_traced : put_coverage)(line, result);
+}
+
+void report_verdict(const Result *result, Text *line) {
+    const Stepping *all = &result->stepping;
+    if (result->not_checked)
+        text_printf(line, "NOT %s: %s. ",
+                    result->kind == RUN_STEPS ? "RECORDED" : wording_of(result)->shouted,
+                    result->not_checked);
+    if (result->kind == RUN_STEPS)
+        text_printf(line, COUNTED " in %" PRIu64 " of " COUNTED "%s.",
+                    COUNTED_ARGS(all->steps, "step"), all->recorded,
+                    COUNTED_ARGS(all->instances, "instance"), result->clean ? "" : ", with gaps");
+    else
+        put_findings(line, result);
+}
+
 static void write_verdict(const Result *result, Text *out) {
     write_signal(result, out);
     if (result->not_checked)
         escape_line(out, "gpuvet: NOT %s: %s", wording_of(result)->shouted, result->not_checked);
     Text line = {0};
-    text_printf(&line, "gpuvet: " COUNTED, COUNTED_ARGS(result->findings.count, "finding"));
-    if (result->suppressed)
-        text_printf(&line, ", %" PRIu64 " suppressed", result->suppressed);
-    if (result->not_checked)
-        text_printf(&line, ", but the program was not %s", wording_of(result)->done);
-    else if (result->lost)
-        text_printf(&line, ", but data was lost, so the %s is incomplete",
-                    wording_of(result)->noun);
-    text_puts(&line, ".");
-    (result->kind == RUN_TRACE ? put_traced : put_coverage)(&line, result);
+    text_puts(&line, "gpuvet: ");
+    put_findings(&line, result);
     text_end_line(out, &line);
 }
 

@@ -115,23 +115,21 @@ static bool is_access(const RecordFinding *facts) {
            facts->kind == FINDING_MISALIGNED || facts->kind == FINDING_NULL_ACCESS;
 }
 
-static void write_headline(const Finding *finding, Text *out) {
+void text_headline(Text *line, const Finding *finding) {
     const RecordFinding *facts = &finding->first;
-    Text line = {0};
-    text_printf(&line, "gpuvet: %s", record_kind_name(facts->kind));
+    text_puts(line, record_kind_name(facts->kind));
     if (facts->kind == FINDING_LEAK) {
-        text_puts(&line, " of ");
-        text_objects(&line, facts->buffer_kind, finding->count, facts->size);
+        text_puts(line, " of ");
+        text_objects(line, facts->buffer_kind, finding->count, facts->size);
     } else if (facts->kind == FINDING_NAN) {
-        text_printf(&line, ": %s first appears",
+        text_printf(line, ": %s first appears",
                     facts->flags & FINDING_INFINITY ? "an infinity" : "NaN");
-        put_position(&line, finding);
+        put_position(line, finding);
     } else if (is_access(facts)) {
-        put_access(&line, finding);
+        put_access(line, finding);
     } else {
-        put_object(&line, finding);
+        put_object(line, finding);
     }
-    text_end_line(out, &line);
 }
 
 static void put_source(Text *line, const Finding *finding) {
@@ -277,7 +275,10 @@ void text_holders(const Finding *finding, Text *out) {
 }
 
 void text_finding(const Result *result, const Finding *finding, unsigned *hints, Text *out) {
-    write_headline(finding, out);
+    Text headline = {0};
+    text_puts(&headline, "gpuvet: ");
+    text_headline(&headline, finding);
+    text_end_line(out, &headline);
     write_place(result, finding, out);
     write_count(finding, out);
     Text ranks = {0};

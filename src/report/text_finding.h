@@ -11,6 +11,8 @@
 #define COUNTED_ARGS(count, noun) (uint64_t)(count), noun, (count) == 1 ? "" : "s"
 
 void text_finding(const Result *result, const Finding *finding, unsigned *hints, Text *out);
+/* Appends "out-of-bounds write of 4 bytes, ...", with the text as the program had it. */
+void text_headline(Text *line, const Finding *finding);
 /* Those of a leak are part of its finding; others are known only at the end. */
 void text_holders(const Finding *finding, Text *out);
 /* One line that names a finding that was written earlier, and gives its count. */
