@@ -33,8 +33,11 @@ step() {
     "${@:2}" || failed+=("$1")
 }
 
-step clang-format clang-format --dry-run -Werror $(sources 'c|h|cc|cpp|cu|cuh|cl')
+step clang-format clang-format --dry-run -Werror $(sources 'c|h|cc|cpp|cu|cuh|cl|js')
 step clang-tidy tidy
+# Debian's modules, for a Node that is not Debian's. The type checker finds undefined names.
+step eslint env NODE_PATH=/usr/share/nodejs eslint -f unix $(sources js)
+step tsc tsc -p src/report/page
 step ruff "$(python_with ruff)" -m ruff check $(sources py)
 step ruff-format "$(python_with ruff)" -m ruff format --check $(sources py)
 step mypy "$(python_with mypy)" -m mypy $(sources py | grep -v '^tests/')

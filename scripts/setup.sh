@@ -40,15 +40,21 @@ wanted           llvm-spirv-15       has_command llvm-spirv-15
 wanted           clblast-tests       has_command clblast_test_xaxpy
 wanted           openmpi-bin         has_command mpirun
 wanted           gdb                 has_command gdb
+wanted           chromium            has_command chromium
+wanted           fonts-dejavu-core   has_font
+wanted           mandoc              has_command mandoc
 bench            oclgrind            has_simulator
 lint             clang-format        has_command clang-format
 lint             clang-tidy          has_command clang-tidy
+lint             eslint              has_command eslint
+lint             node-typescript     has_command tsc
 '
 
 has_command() { command -v "$1"; }
 has_builder() { has_command ninja || has_command make; }
 has_header() { echo "#include <$1>" | cc -E -; }
 has_library() { [ -e "$(cc -print-file-name="$1")" ]; }
+has_font() { compgen -G '/usr/share/fonts/*/*'; }
 has_pocl() { grep -i pocl /etc/OpenCL/vendors/*.icd || has_nvidia_opencl; }
 has_nvidia_opencl() { [ -e /dev/nvidiactl ] && grep -i nvidia /etc/OpenCL/vendors/*.icd; }
 # NVIDIA's platform needs no LLVM.

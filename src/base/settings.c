@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 HOT_DATA Settings settings;
 
@@ -17,6 +18,9 @@ typedef struct {
 static const Variable variables[] = {
     {"GPUVET_RECORDING", offsetof(Settings, recording), true},
     {"GPUVET_KERNELS", offsetof(Settings, kernels), true},
+    {"GPUVET_PATTERNS", offsetof(Settings, patterns), true},
+    {"GPUVET_ONLY_PID", offsetof(Settings, only_pid), false},
+    {"GPUVET_PADDING", offsetof(Settings, padding), false},
     {"GPUVET_MODE", offsetof(Settings, mode), false},
     {"GPUVET_LAUNCH_SKIP", offsetof(Settings, launch_skip), false},
     {"GPUVET_LAUNCH_COUNT", offsetof(Settings, launch_count), false},
@@ -67,6 +71,8 @@ void settings_import(void) {
         else
             *(uint64_t *)field = strtoull(value, NULL, 10);
     }
+    if (settings.only_pid && settings.only_pid != (uint64_t)getpid())
+        settings.recording = NULL;
 }
 
 /* A default unsets its variable, so that nothing is inherited from an enclosing run. */

@@ -22,6 +22,9 @@ enum {
 typedef struct {
     const char *recording;     /* absolute path of the recording; NULL leaves the agent idle */
     const char *kernels;       /* the --kernel filters, one TEXT[:N] a line; NULL for all */
+    const char *patterns;      /* of --kernel-name and its opposite, one a line; or NULL */
+    uint64_t only_pid;         /* the agent is idle in other programs; 0 for none */
+    uint64_t padding;          /* --padding: the least bytes of a red zone after a buffer */
     uint64_t mode;             /* CheckMode */
     uint64_t launch_skip;      /* launches to leave out first, among those that pass `kernels` */
     uint64_t launch_count;     /* launches to check after those; 0 for all */

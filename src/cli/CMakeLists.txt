@@ -15,11 +15,6 @@ if(TARGET cuda_front)
 endif()
 
 gpuvet_part(report analysis scan ${JANSSON_LIBRARY} ${SQLITE_LIBRARY} m pthread ${CMAKE_DL_LIBS})
-# The assembler takes these in; see EMBED in src/report/export.h.
-set(report ${PROJECT_SOURCE_DIR}/src/report)
-file(GLOB embedded CONFIGURE_DEPENDS ${report}/page/*.css ${report}/page/*.js ${report}/sqlite/*.sql)
-set_source_files_properties(${report}/page/page.c ${report}/sqlite/tables.c PROPERTIES
-  OBJECT_DEPENDS "${embedded}" COMPILE_OPTIONS "-Xassembler;-I${PROJECT_SOURCE_DIR}/src")
 target_compile_definitions(analysis PUBLIC GPUVET_WITH_CUDA=$<TARGET_EXISTS:cuda_front>)
 
 # The replay opens each API's library when it needs it.
@@ -39,6 +34,25 @@ target_link_libraries(gpuvet PRIVATE report replay image $<TARGET_NAME_IF_EXISTS
 target_compile_definitions(gpuvet PRIVATE GPUVET_WITH_PTX=$<TARGET_EXISTS:ptx>)
 set_target_properties(gpuvet PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(gpuvet agent)
+
+# The C file has the assembler take in those that match the remaining arguments.
+function(embeds source)
+  file(GLOB embedded CONFIGURE_DEPENDS ${ARGN})
+  set_source_files_properties(${source} PROPERTIES
+    OBJECT_DEPENDS "${embedded}" COMPILE_OPTIONS "-Xassembler;-I${PROJECT_SOURCE_DIR}/src")
+endfunction()
+embeds(../report/page/page.c ../report/page/*.css ../report/page/*.js)
+embeds(../report/sqlite/tables.c ../report/sqlite/*.sql)
+embeds(completion.c *.bash)
+
+# The command writes its own manual page and completion.
+set(share ${PROJECT_BINARY_DIR}/share)
+file(MAKE_DIRECTORY ${share})
+add_custom_command(TARGET gpuvet POST_BUILD VERBATIM
+  COMMAND gpuvet --manual > ${share}/gpuvet.1
+  COMMAND gpuvet --completion > ${share}/gpuvet.bash)
+install(FILES ${share}/gpuvet.1 DESTINATION share/man/man1)
+install(FILES ${share}/gpuvet.bash DESTINATION share/bash-completion/completions RENAME gpuvet)
 
 # The command looks for the agent here, relative to itself.
 install(TARGETS gpuvet RUNTIME DESTINATION bin)

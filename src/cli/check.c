@@ -16,12 +16,19 @@ static const Option options[] = {
      "the most device memory for CUDA's red zones (default 1G)"},
     {"no-front-zones", NULL, NULL, option_flag, RUN_FIELD(settings.no_front_zones),
      "put no red zone before buffers, so that they keep their base"},
+    {"padding", NULL, "SIZE", sanitizer_padding_option, RUN_FIELD(settings.padding),
+     "make the red zone after each buffer at least this large"},
+    {"tool", NULL, "memcheck", sanitizer_tool_option, RUN_FIELD(has_marks),
+     "add the lines that CTest reads, as compute-sanitizer has them"},
     RUN_OPTIONS("check"),
+    {"force-blocking-launches", NULL, NULL, option_flag, RUN_FIELD(settings.sync),
+     "the same as --sync"},
     {0},
 };
 
-static int run(char **words) {
+static int check(char **words, bool is_stand_in) {
     RunOptions wanted = run_check_defaults();
+    wanted.has_marks = wanted.is_stand_in = is_stand_in;
     verb_parse(&check_verb, words, &wanted);
     wanted.settings.holds = (wanted.leak_check && !wanted.no_leak_paths ? HOLD_FOR_LEAKS : 0) |
                             (wanted.finds_holders ? HOLD_FOR_STALE : 0);
@@ -29,11 +36,29 @@ static int run(char **words) {
     return run_command(&check_verb, &wanted, words);
 }
 
+static int run(char **words) {
+    return check(words, false);
+}
+
+int check_stand_in(char **words) {
+    return check(words, true);
+}
+
+static const Example examples[] = {
+    {"find a program's memory errors", "gpuvet check -- ./app input.dat"},
+    {"count leaks as findings, and keep the run for `report`",
+     "gpuvet check --leak-check full -o rec -- python train.py"},
+    {"look closely at one kernel that has no PTX",
+     "gpuvet check --mode deep --kernel scale -- ./app"},
+    {0},
+};
+
 const Verb check_verb = {
     .name = "check",
     .usage = "[OPTION]... -- COMMAND [ARGUMENT]...",
     .summary = "run a program and find its GPU memory errors",
     .options = options,
+    .examples = examples,
     .runs_command = true,
     .run = run,
 };

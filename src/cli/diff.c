@@ -180,11 +180,19 @@ static int run(char **words) {
     return output_close(&json, &error) ? status : verb_fail("%s", error.text);
 }
 
+static const Example examples[] = {
+    {"compare two runs of `trace --digest`", "gpuvet diff cuda-rec opencl-rec --tolerance 1e-5"},
+    {"compare an instance with another client's EIP-3155 file",
+     "gpuvet diff rec other.jsonl --instance 7"},
+    {0},
+};
+
 const Verb diff_verb = {
     .name = "diff",
     .usage = "FIRST SECOND [OPTION]...",
     .summary =
         "find the first launch at which two traces differ, or the first step of two machines",
     .options = options,
+    .examples = examples,
     .run = run,
 };

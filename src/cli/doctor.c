@@ -173,10 +173,17 @@ static int run(char **words) {
     return output_close(&json, &error) ? status : verb_fail("%s", error.text);
 }
 
+static const Example examples[] = {
+    {"see what works here", "gpuvet doctor"},
+    {"keep that for a bug report", "gpuvet doctor --json doctor.json"},
+    {0},
+};
+
 const Verb doctor_verb = {
     .name = "doctor",
     .usage = "[OPTION]...",
     .summary = "say what works on this machine, and how to mend the rest",
     .options = options,
+    .examples = examples,
     .run = run,
 };

@@ -145,10 +145,17 @@ static int run(char **words) {
     return instrument(words[0], &wanted);
 }
 
+static const Example examples[] = {
+    {"see which instructions of a program the checks cover", "gpuvet instrument ./app"},
+    {"keep the rewritten code", "gpuvet instrument kernel.ptx -o checked.ptx"},
+    {0},
+};
+
 const Verb instrument_verb = {
     .name = "instrument",
     .usage = "FILE [-o OUT.ptx] [OPTION]...",
     .summary = "rewrite PTX offline, and print what is covered",
     .options = options,
+    .examples = examples,
     .run = run,
 };

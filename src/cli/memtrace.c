@@ -71,11 +71,19 @@ static int run(char **words) {
     return run_command(&memtrace_verb, &wanted, words);
 }
 
+static const Example examples[] = {
+    {"rank the source lines by the bandwidth that they waste", "gpuvet memtrace -- ./app"},
+    {"keep the addresses of one block's warps",
+     "gpuvet memtrace --full --kernel transpose --block 0 -o rec -- ./app"},
+    {0},
+};
+
 const Verb memtrace_verb = {
     .name = "memtrace",
     .usage = "[OPTION]... -- COMMAND [ARGUMENT]...",
     .summary = "run a program and show its memory accesses, and which lines waste bandwidth",
     .options = options,
+    .examples = examples,
     .runs_command = true,
     .run = run,
 };

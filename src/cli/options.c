@@ -8,7 +8,7 @@
 #include <float.h>
 #include <stdlib.h>
 
-enum { HELP_COLUMN = 28 };
+enum { HELP_COLUMN = 30 };
 
 bool option_flag(const Option *option, const char *value, void *field, Error *error) {
     (void)option, (void)value, (void)error;
@@ -130,6 +130,11 @@ static const Option *find(const Option *table, const char *word, const char **va
     return NULL;
 }
 
+bool options_have(const Option *table, const char *word) {
+    const char *value;
+    return word[1] && find(table, word, &value);
+}
+
 bool options_take(const Option *table, char ***words, void *target, Error *error) {
     const char *word = *(*words)++;
     const char *value;
@@ -157,7 +162,8 @@ void options_describe(const Option *table, Text *out) {
             text_printf(out, "      --%s", option->name);
         if (option->value)
             text_printf(out, " %s", option->value);
-        int padding = MAX(HELP_COLUMN - (int)(out->size - start), 2);
-        text_printf(out, "%*s%s\n", padding, "", option->help);
+        int padding = HELP_COLUMN - (int)(out->size - start);
+        text_printf(out, "%s%*s%s\n", padding < 2 ? "\n" : "", padding < 2 ? HELP_COLUMN : padding,
+                    "", option->help);
     }
 }

@@ -33,6 +33,8 @@ bool options_take_range(const char **text, uint64_t most, uint64_t *first, uint6
 bool options_take_interval(const char **text, uint64_t *interval);
 #define OPTIONS_EXPECT_RANGE "expected a number from 0, or a range such as 2-5"
 
+/* Whether a word that starts with "-" is one of the table's. */
+bool options_have(const Option *table, const char *word);
 /* Parses the option at `**words`, and steps over it and its value. */
 bool options_take(const Option *table, char ***words, void *target, Error *error);
 /* Appends a line for each option. */

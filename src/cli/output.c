@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/rank.h"
+#include "cli/colour.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,9 +12,23 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* The name ends at a brace. */
+static void put_variable(Text *text, const char *start) {
+    char *name = strndup(start, strcspn(start, "}"));
+    const char *value = name ? getenv(name) : NULL;
+    text->failed |= !name;
+    text_puts(text, value ? value : "");
+    free(name);
+}
+
 bool output_expand(const char *pattern, pid_t pid, char path[PATH_MAX], Error *error) {
     Text text = {0};
     for (const char *at = pattern; *at; at++) {
+        if (starts_with(at, "%q{") && strchr(at, '}')) {
+            put_variable(&text, at + 3);
+            at = strchr(at, '}');
+            continue;
+        }
         bool code = at[0] == '%' && at[1] && strchr("pr%", at[1]);
         at += code;
         if (code && *at == 'p')
@@ -89,17 +104,25 @@ void output_start(Output *output) {
     struct stat info;
     if (!output->started && is_regular(output, &info) && ftruncate(output->fd, 0) != 0)
         output->cause = errno;
+    if (!output->started)
+        output->has_colour = output->open && colour_is_wanted(output->fd);
     output->started = true;
 }
 
 void output_put(Output *output, const Text *text) {
+    Text painted = {.failed = text->failed};
     output_start(output);
+    if (output->has_colour) {
+        colour_paint(text_span(text), &painted);
+        text = &painted;
+    }
     if (output->open && !output->cause) {
         if (text->failed)
             output->cause = ENOMEM;
         else if (!file_write_all(output->fd, text->data, text->size))
             output->cause = errno;
     }
+    text_free(&painted);
 }
 
 void output_write(Output *output, Text *text) {

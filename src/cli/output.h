@@ -13,11 +13,12 @@
 typedef struct {
     char path[PATH_MAX];
     int fd;
-    bool open, standard, created, started;
+    bool open, standard, created, started, has_colour;
     int cause; /* errno of the first write that failed */
 } Output;
 
-/* Replaces %p by `pid`, %r by the rank in a parallel job (else 0), and %% by %. */
+/* Replaces %p by `pid`, %r by the rank in a parallel job (else 0), %q{NAME} by that variable of the
+ * environment, and %% by %. */
 bool output_expand(const char *pattern, pid_t pid, char path[PATH_MAX], Error *error);
 /* Opens the file that `pattern` expands to; "-" is standard output. NULL leaves it closed. */
 bool output_open(Output *output, const char *pattern, pid_t pid, Error *error);

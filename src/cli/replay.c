@@ -180,10 +180,18 @@ static int run(char **words) {
     return status;
 }
 
+static const Example examples[] = {
+    {"run all captured launches again", "gpuvet replay cap"},
+    {"try and time an edited kernel",
+     "gpuvet replay cap --code scale.cu --tolerance 1e-6 --repeat 20"},
+    {0},
+};
+
 const Verb replay_verb = {
     .name = "replay",
     .usage = "DIR... [OPTION]...",
     .summary = "run captured launches alone and compare their outputs",
     .options = options,
+    .examples = examples,
     .run = run,
 };

@@ -25,7 +25,7 @@ static bool parse_format(const Option *option, const char *value, void *field, E
 #define FIELD(name) offsetof(ReportOptions, name)
 static const Option options[] = {
     {"format", NULL, REPORT_FORMATS, parse_format, FIELD(format),
-     "text by default; nvbit and jsonl are for a full memory trace, the last two for steps"},
+     "nvbit and jsonl are for a full memory trace, the last two for steps"},
     {"instance", NULL, "N", instance_option, FIELD(instance),
      "show the steps of this instance, from 0"},
     {"step", NULL, "N[-M]", instance_steps_option, FIELD(steps),
@@ -170,10 +170,18 @@ static int run(char **words) {
     return status;
 }
 
+static const Example examples[] = {
+    {"make a page for a browser", "gpuvet report rec --format html -o report.html"},
+    {"give the findings to code scanning", "gpuvet report rec --format sarif -o gpuvet.sarif"},
+    {"see one instance's steps", "gpuvet report rec --instance 7 --step 100-120"},
+    {0},
+};
+
 const Verb report_verb = {
     .name = "report",
     .usage = "REC... [OPTION]...",
-    .summary = "print the result of kept recordings",
+    .summary = "print the result of kept recordings, or make a page or an export of it",
     .options = options,
+    .examples = examples,
     .run = run,
 };

@@ -97,9 +97,13 @@ static bool create_folders(Run *run, Error *error) {
     return true;
 }
 
+static bool is_silent(const RunOptions *options) {
+    return options->quiet && !options->is_stand_in;
+}
+
 static bool open_outputs(Run *run, Error *error) {
     const RunOptions *wanted = run->options;
-    const char *log = wanted->log || wanted->quiet ? wanted->log : "/dev/stderr";
+    const char *log = wanted->log || is_silent(wanted) ? wanted->log : "/dev/stderr";
     Output *const outputs[] = {&run->log, &run->json, &run->generated, NULL};
     return places_open(&run->log, log, run->child.pid, error) &&
            places_open(&run->json, wanted->json, run->child.pid, error) &&
@@ -139,6 +143,8 @@ static bool prepare(Run *run, Error *error) {
     if (reader_kind(run->reader) == RUN_TRACE)
         listen_to_trace(run);
     wanted->settings.kernels = wanted->kernels.data;
+    wanted->settings.patterns = wanted->patterns.data;
+    wanted->settings.only_pid = wanted->is_root_only ? (uint64_t)run->child.pid : 0;
     return inject_agent(&wanted->settings, error) &&
            (wanted->keep_environment || inject_pool_hooks(error));
 }
@@ -185,9 +191,10 @@ static void tell_losses(const Result *result) {
 /* Of many ranks with a gpuvet each, only those that are asked for, or that have something to say,
  * print a summary. */
 static bool shows_summary(const Run *run, const Result *result) {
-    Rank rank = rank_of_process();
-    return rank_list_has(run_ranks(run->options), rank.number) || result->findings.count ||
-           result->lost || result->signal || (result->kind == RUN_CHECK && !result->clean);
+    bool is_asked = rank_list_has(run_ranks(run->options), rank_of_process().number) &&
+                    !(run->options->quiet && run->options->is_stand_in);
+    return is_asked || result->findings.count || result->lost || result->signal ||
+           (result->kind == RUN_CHECK && !result->clean);
 }
 
 /* A run without a finding rightly has no snapshot of one. */
@@ -222,7 +229,7 @@ static int conclude(Run *run) {
     if (!finished)
         analysis_lose(run->analysis, error.text);
     analysis_conclude(run->analysis, false);
-    if (run->options->quiet || run->options->log)
+    if (is_silent(run->options) || run->options->log)
         tell_losses(result);
 
     if (shows_summary(run, result))
@@ -233,7 +240,10 @@ static int conclude(Run *run) {
     if (run->generated.open)
         report_suppressions(result, &text);
     output_write(&run->generated, &text);
-    int status = verdict_status(result, run->options->finding_status, run->child.status);
+    uint64_t finding_status = run->options->finding_status;
+    if (!finding_status && run->options->is_stand_in)
+        finding_status = (uint64_t)run->child.status;
+    int status = verdict_status(result, finding_status, run->child.status);
     return run->options->holds.pattern ? review_snapshot(run, status) : status;
 }
 
@@ -260,7 +270,8 @@ static int run_program(Run *run) {
 }
 
 int run_command(const Verb *verb, RunOptions *options, char **command) {
-    Run run = {verb, options, .command = command};
+    Run run = {verb, options, .command = command,
+               .live = {.limit = options->print_limit, .has_marks = options->has_marks}};
     run.text = (Rendering){report_format("text", NULL), .output = &run.log};
     run.document = (Rendering){report_format("json", NULL), .output = &run.json};
     int status = *command ? run_program(&run) : verb_misused(verb, "no command to run");
@@ -277,6 +288,7 @@ int run_command(const Verb *verb, RunOptions *options, char **command) {
     analysis_free(run.analysis);
     holds_free(&options->holds);
     text_free(&options->kernels);
+    text_free(&options->patterns);
     text_free(&options->types);
     vec_free(&options->suppress.files);
     return status;

@@ -4,15 +4,18 @@
 
 #include "base/settings.h"
 #include "cli/holds.h"
+#include "cli/sanitizer.h"
 #include "cli/suppress.h"
 #include "cli/verb.h"
 
 typedef struct {
     const char *recording, *log, *json, *ranks;
     const char *capture;
-    Text kernels, types;
+    Text kernels, patterns, types;
     uint64_t quiet, leak_check, finding_status, overwrite, show;
     uint64_t keep_environment, finds_holders, no_leak_paths;
+    uint64_t print_limit, is_root_only, has_marks;
+    bool is_stand_in; /* for compute-sanitizer, whose -q and --error-exitcode 0 differ */
     Holds holds;
     SuppressOptions suppress;
     Settings settings;
@@ -45,10 +48,18 @@ OptionParser run_ranks_option;  /* const char * */
      "write a suppression for each finding"}, \
     {"kernel", NULL, "TEXT[:N]", run_kernel_option, RUN_FIELD(kernels), \
      verb " only kernels with TEXT in the name, or their Nth launch"}, \
-    {"launch-skip", NULL, "N", option_number, RUN_FIELD(settings.launch_skip), \
+    {"kernel-name", NULL, "KEY=TEXT,...", sanitizer_name_option, RUN_FIELD(patterns), \
+     "only mangled names that are (kne), have (kns) or match (regex) TEXT"}, \
+    {"kernel-name-exclude", NULL, "KEY=TEXT,...", sanitizer_exclude_option, RUN_FIELD(patterns), \
+     "leave out such kernels"}, \
+    {"target-processes", NULL, "all|application-only", option_choice, RUN_FIELD(is_root_only), \
+     "also the programs that the command starts (default), or not"}, \
+    {"print-limit", NULL, "N", option_number, RUN_FIELD(print_limit), \
+     "print only the first N findings (default 0, for all)"}, \
+    {"launch-skip", "s", "N", option_number, RUN_FIELD(settings.launch_skip), \
      "leave out the first N launches"}, \
-    {"launch-count", NULL, "N", option_positive, RUN_FIELD(settings.launch_count), \
-     verb " only N launches"}, \
+    {"launch-count", "c", "N", option_number, RUN_FIELD(settings.launch_count), \
+     verb " only N launches (default 0, for all)"}, \
     {"sync", NULL, NULL, option_flag, RUN_FIELD(settings.sync), \
      "finish each launch at once, and call gpuvet_finding at each finding"}, \
     {"wait-limit", NULL, "SECONDS", option_number, RUN_FIELD(settings.wait_limit), \

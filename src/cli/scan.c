@@ -258,10 +258,18 @@ static int run(char **words) {
     return status;
 }
 
+static const Example examples[] = {
+    {"list a snapshot's buffers", "gpuvet scan app.snap --list"},
+    {"find what holds one of them",
+     "gpuvet scan app.snap --target buffer:7 --depth 5 --max-offset 256"},
+    {0},
+};
+
 const Verb scan_verb = {
     .name = "scan",
     .usage = "FILE --target ADDR [OPTION]...",
     .summary = "find the pointer paths that lead to an address, in a snapshot or a core file",
     .options = scan_options,
+    .examples = examples,
     .run = run,
 };

@@ -31,7 +31,7 @@ static const Option options[] = {
      "after the first launch of a kernel with TEXT in the name, or the Nth"},
     {"launch-skip", NULL, "N", option_number, FIELD(run.settings.launch_skip),
      "leave out the first N launches"},
-    {"launch-count", NULL, "N", option_positive, FIELD(run.settings.launch_count),
+    {"launch-count", NULL, "N", option_number, FIELD(run.settings.launch_count),
      "check only N launches"},
     {"json", NULL, "FILE", option_text, FIELD(run.json), "write the result as JSON"},
     {"log-file", NULL, "FILE", option_text, FIELD(run.log),
@@ -98,11 +98,18 @@ static int run(char **words) {
     return run_command(&snapshot_verb, &wanted.run, words);
 }
 
+static const Example examples[] = {
+    {"save a program's memory and GPU buffers at its exit", "gpuvet snapshot -o app.snap -- ./app"},
+    {"save a running process's host memory", "gpuvet snapshot -o app.snap --pid 1234"},
+    {0},
+};
+
 const Verb snapshot_verb = {
     .name = "snapshot",
     .usage = "-o FILE [OPTION]... (--pid PID | -- COMMAND [ARGUMENT]...)",
     .summary = "save a process's memory for `scan`, with its GPU buffers if gpuvet starts it",
     .options = options,
+    .examples = examples,
     .runs_command = true,
     .run = run,
 };

@@ -28,7 +28,7 @@ static const Option options[] = {
      "record only machines with TEXT in the name, or their Nth batch"},
     {"launch-skip", NULL, "N", option_number, RUN_FIELD(settings.launch_skip),
      "leave out the first N batches"},
-    {"launch-count", NULL, "N", option_positive, RUN_FIELD(settings.launch_count),
+    {"launch-count", NULL, "N", option_number, RUN_FIELD(settings.launch_count),
      "record only N batches"},
     {0},
 };
@@ -43,11 +43,18 @@ static int run(char **words) {
     return run_command(&steps_verb, &wanted, words);
 }
 
+static const Example examples[] = {
+    {"record every step of every instance", "gpuvet steps -o rec -- ./fuzzer"},
+    {"see how one instance ended", "gpuvet steps --last 64 --instance 4711 -- ./fuzzer"},
+    {0},
+};
+
 const Verb steps_verb = {
     .name = "steps",
     .usage = "[OPTION]... -- COMMAND [ARGUMENT]...",
     .summary = "run a program that uses gpuvet/steps.h, and record its machines' steps",
     .options = options,
+    .examples = examples,
     .runs_command = true,
     .run = run,
 };

@@ -85,11 +85,21 @@ static int run(char **words) {
     return run_command(&trace_verb, &wanted, words);
 }
 
+static const Example examples[] = {
+    {"see each call, and what each kernel was given", "gpuvet trace -- ./app"},
+    {"record a timeline at little cost", "gpuvet trace -q -o rec -- ./app"},
+    {"find the launch that makes the first NaN", "gpuvet trace --nan --show summary -- ./app"},
+    {"save the third launch of a kernel for `replay`",
+     "gpuvet trace -q --capture cap --kernel scale:3 -- ./app"},
+    {0},
+};
+
 const Verb trace_verb = {
     .name = "trace",
     .usage = "[OPTION]... -- COMMAND [ARGUMENT]...",
     .summary = "run a program and show its calls, copies, kernel arguments and times",
     .options = options,
+    .examples = examples,
     .runs_command = true,
     .run = run,
 };

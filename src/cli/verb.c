@@ -3,6 +3,7 @@
 
 #include "base/escape.h"
 #include "base/file.h"
+#include "cli/manual.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -38,12 +39,8 @@ int verb_print(const Text *text) {
 }
 
 static int print_help(const Verb *verb) {
-    static const Option help[] = {{"help", "h", NULL, NULL, 0, "print this text"}, {0}};
     Text text = {0};
-    text_printf(&text, "gpuvet %s: %s\n\nusage: gpuvet %s %s\n\n", verb->name, verb->summary,
-                verb->name, verb->usage);
-    options_describe(verb->options, &text);
-    options_describe(help, &text);
+    manual_verb(verb, &text);
     int status = verb_print(&text);
     text_free(&text);
     return status;

@@ -15,17 +15,26 @@ enum {
 };
 
 typedef struct {
+    const char *purpose; /* what follows "to" */
+    const char *command;
+} Example;
+
+typedef struct {
     const char *name;
-    const char *usage;     /* what follows the name: "[OPTION]... FILE" */
-    const char *summary;   /* a phrase for the list of verbs */
-    const Option *options; /* ends in a zeroed row */
-    bool runs_command;     /* the first operand ends the options */
+    const char *usage;       /* what follows the name: "[OPTION]... FILE" */
+    const char *summary;     /* a phrase for the list of verbs */
+    const Option *options;   /* ends in a zeroed row */
+    const Example *examples; /* likewise */
+    bool runs_command;       /* the first operand ends the options */
     /* `words` are those after the verb's name, and end in NULL. Returns the exit status. */
     int (*run)(char **words);
 } Verb;
 
 extern const Verb check_verb, diff_verb, doctor_verb, instrument_verb, memtrace_verb, replay_verb,
     report_verb, scan_verb, snapshot_verb, steps_verb, trace_verb;
+
+/* The `run` for a command line without a verb, as compute-sanitizer has. */
+int check_stand_in(char **words);
 
 /* Parses the options into `target`, and moves the operands to the front of `words`, ended by NULL.
  * Returns their number. Exits after --help, and with STATUS_FAILED after a bad option. */

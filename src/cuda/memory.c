@@ -49,6 +49,8 @@ static uint64_t zone_for(const Request *request) {
     uint64_t wanted = MAX(request->size / ZONE_RATIO, settings.mode == MODE_DEEP ? PAGE_ZONE : 0);
     while (zone * 2 <= MIN(wanted, LARGEST_ZONE) && is_affordable(zone * 2, 3))
         zone *= 2;
+    while (zone < settings.padding)
+        zone *= 2;
     return may_have_zones(zone) ? zone : 0;
 }
 
@@ -108,12 +110,14 @@ CUresult memory_alloc_pinned(void **address, size_t size, unsigned flags) {
                            (CUdeviceptr *)address);
 }
 
-/* The driver picks the pitch, so the zones are a row each. */
+/* The driver picks the pitch, so the zones are rows: one each, unless --padding takes more. */
 CUresult memory_alloc_pitched(CUdeviceptr *address, size_t *pitch, size_t width, size_t height,
                               unsigned element) {
     Context *context = context_current();
-    size_t back = height && height < UINT32_MAX && width < INT32_MAX &&
-                  may_have_zones(round_up(width, SMALLEST_ZONE));
+    size_t row = round_up(MAX(width, 1), SMALLEST_ZONE), back = 0;
+    if (height && height < UINT32_MAX && width < INT32_MAX &&
+        may_have_zones(MAX(row, settings.padding)))
+        back = round_up(MAX(settings.padding, 1), row) / row;
     size_t front = back && !settings.no_front_zones;
     CUresult result =
         WITH_ROOM(driver.cuMemAllocPitch_v2(address, pitch, width, front + height + back, element));

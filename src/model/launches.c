@@ -5,6 +5,7 @@
 #include "model/internal.h"
 #include "record/writer.h"
 #include "types/filter.h"
+#include "types/pattern.h"
 
 #include <stdatomic.h>
 
@@ -14,6 +15,7 @@ typedef struct {
 } Filter;
 
 static HOT_DATA VEC(Filter) filters;
+static HOT_DATA VEC(NamePattern) patterns;
 static HOT_DATA _Atomic uint64_t launch_count, passed_filters;
 
 void launches_start(void) {
@@ -23,6 +25,25 @@ void launches_start(void) {
             return;
         at += line.size;
     }
+    for (const char *at = settings.patterns; at && *at; at += strspn(at, "\n")) {
+        Span line = {at, strcspn(at, "\n")};
+        NamePattern pattern;
+        if (pattern_parse(line, &pattern, NULL) && !vec_push(&patterns, pattern))
+            pattern_free(&pattern);
+        at += line.size;
+    }
+}
+
+static COLD bool passes_patterns(const Kernel *kernel) {
+    bool is_asked = false, is_included = false;
+    VEC_EACH (pattern, &patterns) {
+        bool matches = pattern_matches(pattern, model_kernel_name(kernel));
+        if (pattern->excludes && matches)
+            return false;
+        is_asked |= !pattern->excludes;
+        is_included |= matches;
+    }
+    return is_included || !is_asked;
 }
 
 static bool passes_filters(const Kernel *kernel) {
@@ -35,6 +56,8 @@ static bool passes_filters(const Kernel *kernel) {
 }
 
 static const char *why_left_out(const Kernel *kernel) {
+    if (patterns.count && !passes_patterns(kernel))
+        return "left out by --kernel-name or --kernel-name-exclude";
     if (!passes_filters(kernel))
         return "left out by --kernel";
     if (!settings.launch_skip && !settings.launch_count)

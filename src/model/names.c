@@ -1,6 +1,7 @@
 /* Gives ids to strings and kernels, and records each once. Fronts keep these ids, so the child of
  * a fork records them all again in its own stream. */
 #include "base/map.h"
+#include "base/settings.h"
 #include "model/internal.h"
 #include "record/writer.h"
 
@@ -167,6 +168,9 @@ void model_api_used(Api api) {
     wanted.key = hash_bytes(&wanted.api, sizeof wanted.api, RECORD_API);
     intern(&wanted, span_of(""));
     apis_recorded |= 1U << api;
+    if (settings.only_pid)
+        model_note(NOTE_UNCHECKED, 1,
+                   "programs that the command starts are left out by --target-processes");
 }
 
 void names_forked(void) {

@@ -26,10 +26,4 @@ void export_process_name(const Participant *process, Text *out);
 /* "stream 2" or "thread 1" */
 void export_track_name(const Timeline *timeline, const Track *track, Text *out);
 
-/* Makes the bytes of a file under src/report, and a NUL, the array NAME. The build must know that
- * the object depends on the file. */
-#define EMBED(name, file)                                                                          \
-    __asm__(".pushsection .rodata\n" #name ": .incbin \"report/" file "\"\n.byte 0\n.popsection"); \
-    extern const char name[] __attribute__((visibility("hidden")))
-
 #endif

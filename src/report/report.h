@@ -37,9 +37,12 @@ void report_verdict(const Result *result, Text *line);
 void report_json(const Result *result, Text *out);
 void report_suppressions(const Result *result, Text *out);
 
-/* Text that is written while the result grows. Start from a zeroed one. */
+/* Text that is written while the result grows. Start from a zeroed one, with the limit and marks
+ * set. */
 typedef struct {
     VEC(uint64_t) counts; /* of the findings written so far, as they were then */
+    uint64_t limit;       /* --print-limit; 0 for none */
+    bool has_marks;       /* those of marks.h */
     unsigned hints;       /* advice that was given, and is not repeated */
 } LiveText;
 

@@ -1,5 +1,6 @@
 /* The text format: findings as they come, then a summary of what was and was not checked. */
 #include "base/escape.h"
+#include "report/marks.h"
 #include "report/memtrace/memtrace.h"
 #include "report/short_name.h"
 #include "report/steps/steps.h"
@@ -32,9 +33,15 @@ static const Wording *wording_of(const Result *result) {
     return result->kind == RUN_CHECK ? &check : &trace;
 }
 
+static size_t within_limit(const LiveText *live, size_t count) {
+    return live->limit ? MIN(count, live->limit) : count;
+}
+
 void report_text_live(LiveText *live, const Result *result, size_t count, Text *out) {
-    while (live->counts.count < count && !out->failed) {
+    while (live->counts.count < within_limit(live, count) && !out->failed) {
         const Finding *finding = result->findings.items[live->counts.count];
+        if (live->has_marks)
+            marks_finding(finding, out);
         text_finding(result, finding, &live->hints, out);
         out->failed |= !vec_push(&live->counts, finding->count);
     }
@@ -233,14 +240,18 @@ void report_text_end(LiveText *live, const Result *result, Text *out) {
         if (live->counts.items[i] != result->findings.items[i]->count)
             text_finding_recount(result->findings.items[i], out);
     vec_free(&live->counts);
-    VEC_EACH (finding, &result->findings) {
-        if (!(*finding)->holders.is_known)
+    size_t shown = within_limit(live, result->findings.count);
+    for (size_t i = 0; i < shown; i++) {
+        if (!result->findings.items[i]->holders.is_known)
             continue;
-        escape_line(out,
-                    "gpuvet: pointers into the freed block of finding %zu, when that was made:",
-                    (size_t)(finding - result->findings.items) + 1);
-        text_holders(*finding, out);
+        escape_line(
+            out,
+            "gpuvet: pointers into the freed block of finding %zu, when that was made:", i + 1);
+        text_holders(result->findings.items[i], out);
     }
+    if (shown < result->findings.count)
+        escape_line(out, "gpuvet: --print-limit leaves out " COUNTED "; --json lists all",
+                    COUNTED_ARGS(result->findings.count - shown, "finding"));
     write_adjustments(result, out);
     write_notes(result, NOTE_INFO, "note", out);
     (result->kind == RUN_CHECK   ? write_leaks
@@ -254,6 +265,8 @@ void report_text_end(LiveText *live, const Result *result, Text *out) {
     write_suppressions(result, false, out);
     write_suppressions(result, true, out);
     write_verdict(result, out);
+    if (live->has_marks)
+        marks_end(result, out);
 }
 
 void report_text(const Result *result, Text *out) {

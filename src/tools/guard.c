@@ -12,7 +12,7 @@ enum { WORD = 4, SMALLEST_ZONE = 4 << 10, MEDIUM_ZONE = 64 << 10, LARGEST_ZONE =
 /* Overruns grow with the buffer: a row, a tile, or the work of a whole group. */
 static uint64_t zone_for(uint64_t size) {
     uint64_t zone = MAX(MIN(size, MEDIUM_ZONE), MIN(size / 64, LARGEST_ZONE));
-    return round_up(zone, SMALLEST_ZONE);
+    return round_up(MAX(zone, settings.padding), SMALLEST_ZONE);
 }
 
 uint32_t guard_key(void) {

@@ -94,6 +94,23 @@ def test_zones_shrink_to_keep_within_their_budget(run):
     assert done.coverage["guard"] == 1
 
 
+def test_padding_widens_the_zones(run):
+    done = run("zones_of_many_buffers", "--padding", "100000")
+    assert int(column(done, "zones", "bytes")[0]) == 100 * 2 * 131072
+    assert done.coverage["guard"] == 1
+
+
+def test_all_of_the_padding_is_watched(run):
+    assert_quiet(run("long_overrun", "--padding", "100000"))
+    (finding,) = run("long_overrun bad", "--padding", "100000").findings
+    assert (finding["size"], finding["detail"]) == (80000, None)
+
+
+@pytest.mark.parametrize("kind", ["device", "pitched"])
+def test_padding_does_not_show(run, kind):
+    assert_quiet(run(f"range {kind}", "--padding", "100000"))
+
+
 def test_launch_on_a_buffer_past_the_budget_is_not_called_guarded(run):
     done = run("zones_of_many_buffers", "--zone-budget", "16K")
     assert (done.coverage["guard"], done.coverage["none"]) == (0, 1)

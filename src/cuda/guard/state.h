@@ -3,6 +3,7 @@
 #ifndef GPUVET_CUDA_GUARD_STATE_H
 #define GPUVET_CUDA_GUARD_STATE_H
 
+#include "base/settings.h"
 #include "cuda/guard/guard.h"
 #include "tools/guard.h"
 
@@ -100,7 +101,8 @@ static inline Job *link_job(const Link *list, Link *link) {
 
 static inline uint64_t blocks_canary_bytes(const Buffer *buffer, int side) {
     uint64_t front = buffer->front ? buffer->front - LABEL_BYTES : 0;
-    return MIN(side == GUARD_FRONT ? front : buffer->back, CANARY_BYTES);
+    return side == GUARD_FRONT ? MIN(front, CANARY_BYTES)
+                               : MIN(buffer->back, MAX(CANARY_BYTES, settings.padding));
 }
 
 /* blocks.c. All but the first are called under the lock. */

@@ -1,6 +1,7 @@
 /* Puts a page together, with the result and the source around its findings. */
 #include "report/page/page.h"
 
+#include "base/embed.h"
 #include "report/json.h"
 #include "report/rerun.h"
 #include "report/text_finding.h"
@@ -8,18 +9,18 @@
 
 enum { AROUND = 3, MOST_WITH_SOURCE = 500 };
 
-EMBED(page_style, "page/page.css");
-EMBED(page_elements, "page/elements.js");
-EMBED(page_summary, "page/summary.js");
-EMBED(page_findings, "page/findings.js");
-EMBED(page_paths, "page/paths.js");
-EMBED(page_plot, "page/plot.js");
-EMBED(page_timeline, "page/timeline.js");
-EMBED(page_chart, "page/memory.js");
-EMBED(page_kernels, "page/kernels.js");
-EMBED(page_memtrace, "page/memtrace.js");
-EMBED(page_viewer, "page/steps.js");
-EMBED(page_main, "page/main.js");
+EMBED(page_style, "report/page/page.css");
+EMBED(page_elements, "report/page/elements.js");
+EMBED(page_summary, "report/page/summary.js");
+EMBED(page_findings, "report/page/findings.js");
+EMBED(page_paths, "report/page/paths.js");
+EMBED(page_plot, "report/page/plot.js");
+EMBED(page_timeline, "report/page/timeline.js");
+EMBED(page_chart, "report/page/memory.js");
+EMBED(page_kernels, "report/page/kernels.js");
+EMBED(page_memtrace, "report/page/memtrace.js");
+EMBED(page_viewer, "report/page/steps.js");
+EMBED(page_main, "report/page/main.js");
 
 /* In JSON a "<" stands only in strings, and without one nothing can end the element. */
 static int append_inert(const char *bytes, size_t size, void *data) {

@@ -1,4 +1,5 @@
 /* A result and its timeline as the tables of schema.sql. */
+#include "base/embed.h"
 #include "report/arguments.h"
 #include "report/export.h"
 #include "report/json.h"
@@ -8,7 +9,7 @@
 
 #include <stdio.h>
 
-EMBED(sqlite_schema, "sqlite/schema.sql");
+EMBED(sqlite_schema, "report/sqlite/schema.sql");
 
 typedef struct {
     Database database;

@@ -27,6 +27,13 @@ CASE(guarded_overrun) {
     CU(cuMemFree, out);
 }
 
+CASE(long_overrun) {
+    CUfunction fill = load_machine_code();
+    CUdeviceptr out = allocate(BYTES);
+    store(fill, out, COUNT + 20000 * bad, NULL);
+    CU(cuMemFree, out);
+}
+
 CASE(guarded_use_after_free) {
     CUfunction fill = load_machine_code();
     CUdeviceptr out = allocate(BYTES);
