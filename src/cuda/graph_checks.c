@@ -142,7 +142,7 @@ bool checks_before(Plan *plan, Context *context, CUstream stream, uint64_t first
     VEC_EACH (step, &plan->steps) {
         is_needed |= needs_guard(step) || step->has_check;
         if (context && step->is_kernel && !step->kernel.rewritten)
-            context->channel->foreign = true;
+            __atomic_store_n(&context->channel->foreign, true, __ATOMIC_RELAXED);
     }
     if (is_needed && deep_is_on())
         settle_deep(plan, context);

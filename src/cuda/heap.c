@@ -133,7 +133,7 @@ void heap_count_leaks(Context *context) {
     Map totals = {0};
     if (!heap_visit(context, add_up, &totals))
         model_note(NOTE_LOSS, 1, "the device heap could not be searched for leaks");
-    if (totals.count && context->channel->foreign)
+    if (totals.count && __atomic_load_n(&context->channel->foreign, __ATOMIC_RELAXED))
         model_note(NOTE_INFO, 1,
                    "a block of the device heap shows as a leak if a kernel without inline checks "
                    "freed it");

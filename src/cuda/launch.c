@@ -121,7 +121,7 @@ void launch_settle_level(Launch *launch, Level level, const char *obstacle) {
 static void check_otherwise(Launching *out, CUfunction function, const CudaKernel *kernel,
                             Context *context, void **list, void **extra, bool selected) {
     if (context)
-        context->channel->foreign = true;
+        __atomic_store_n(&context->channel->foreign, true, __ATOMIC_RELAXED);
     bool is_deep = deep_is_on();
     const char *obstacle = NULL;
     if (!is_deep)

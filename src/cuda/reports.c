@@ -182,7 +182,10 @@ void reports_collect(void) {
 void reports_close(Context *context) {
     pthread_mutex_lock(&lock);
     collect_from(context);
-    memset(context->channel, 0, sizeof *context->channel);
+    /* Other threads look at `news` without the lock. */
+    GvChannel *channel = context->channel;
+    __atomic_store_n(&channel->news, 0, __ATOMIC_SEQ_CST);
+    memset(&channel->overflowed, 0, sizeof *channel - offsetof(GvChannel, overflowed));
     pthread_mutex_unlock(&lock);
 }
 
