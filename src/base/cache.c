@@ -7,30 +7,45 @@
 #include "base/vec.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define ENTRY_PREFIX "entry-"
 #define CACHE_LIMIT ((off_t)1 << 30)
 
-bool cache_folder(char path[PATH_MAX], Error *error) {
+static bool name_folder(char path[PATH_MAX], Error *error) {
     static const struct {
         const char *variable, *suffix;
     } places[] = {
         {"GPUVET_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/gpuvet"}, {"HOME", "/.cache/gpuvet"}};
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         const char *root = getenv(places[i].variable);
-        if (!root || !*root)
-            continue;
-        if (snprintf(path, PATH_MAX, "%s%s", root, places[i].suffix) >= PATH_MAX)
-            return error_set(error, "the path in %s is too long", places[i].variable);
-        return file_make_folders(path, error);
+        if (root && *root)
+            return snprintf(path, PATH_MAX, "%s%s", root, places[i].suffix) < PATH_MAX ||
+                   error_set(error, "the path in %s is too long", places[i].variable);
     }
     return error_set(error, "none of GPUVET_CACHE_DIR, XDG_CACHE_HOME and HOME is set");
+}
+
+/* An entry becomes code that the program runs, so nobody else may have a hand in it. */
+static bool is_trusted(const struct stat *status) {
+    return status->st_uid == geteuid() && !(status->st_mode & (S_IWGRP | S_IWOTH));
+}
+
+bool cache_folder(char path[PATH_MAX], Error *error) {
+    struct stat status;
+    if (!name_folder(path, error) || !file_make_folders(path, error))
+        return false;
+    if (stat(path, &status) != 0)
+        return error_set(error, "cannot read %.300s: %s", path, strerror(errno));
+    return is_trusted(&status) ||
+           error_set(error, "%.300s is not used, since %s", path,
+                     status.st_uid == geteuid() ? "others may write in it"
+                                                : "it belongs to another user");
 }
 
 void cache_key_add(CacheKey *key, const void *data, size_t size) {
@@ -60,14 +75,23 @@ static bool entry_path(const CacheKey *key, char folder[PATH_MAX], char path[PAT
                     key->words[0], key->words[1]) < PATH_MAX;
 }
 
+/* It judges the file that it has open, since whoever owns a parent folder can swap the cache. */
+static bool read_entry(const char *path, Text *out) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    struct stat status;
+    bool is_read = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && is_trusted(&status) &&
+                   status.st_size <= CACHE_LIMIT && file_read_all(fd, out);
+    close(fd);
+    return is_read;
+}
+
 bool cache_get(const CacheKey *key, Text *out) {
     char folder[PATH_MAX];
     char path[PATH_MAX];
-    struct stat status;
     uint64_t sum;
-    /* An entry becomes code that the program runs, so it must be the user's own. */
-    if (entry_path(key, folder, path) && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-        status.st_uid == geteuid() && file_read(path, out, NULL) && out->size >= sizeof sum) {
+    if (entry_path(key, folder, path) && read_entry(path, out) && out->size >= sizeof sum) {
         out->size -= sizeof sum;
         memcpy(&sum, out->data + out->size, sizeof sum);
         out->data[out->size] = '\0';
@@ -122,22 +146,34 @@ static void trim(const char *path) {
     closedir(folder);
 }
 
+/* A folder in the entry's place is removed if it is empty, and else moved aside. */
+static bool move_in(const char *partial, const char *path) {
+    if (rename(partial, path) == 0)
+        return true;
+    if (errno != EISDIR)
+        return false;
+    Text aside = {0};
+    text_printf(&aside, "%s.folder", partial);
+    if (rmdir(path) != 0 && errno != ENOTDIR && !aside.failed)
+        rename(path, aside.data);
+    text_free(&aside);
+    return rename(partial, path) == 0;
+}
+
 void cache_put(const CacheKey *key, const void *data, size_t size) {
     char folder[PATH_MAX];
     char path[PATH_MAX];
     char partial[PATH_MAX];
     uint64_t sum = hash_bytes(data, size, key->words[0]);
-    /* Writing past the limit would kill the program with SIGXFSZ. */
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || size + sizeof sum > limit.rlim_cur ||
-        !entry_path(key, folder, path) ||
+    if (!file_fits_limit(size + sizeof sum) || !entry_path(key, folder, path) ||
         snprintf(partial, sizeof partial, "%s.XXXXXX", path) >= PATH_MAX)
         return;
     int fd = mkostemp(partial, O_CLOEXEC);
     if (fd < 0)
         return;
+    fchmod(fd, 0600); /* whatever the program's umask */
     bool written = file_write_all(fd, data, size) && file_write_all(fd, &sum, sizeof sum);
-    if (close(fd) != 0 || !written || rename(partial, path) != 0)
+    if (close(fd) != 0 || !written || !move_in(partial, path))
         unlink(partial);
     trim(folder);
 }

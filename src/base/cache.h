@@ -12,7 +12,8 @@ typedef struct {
     uint64_t words[2];
 } CacheKey;
 
-/* $GPUVET_CACHE_DIR, else $XDG_CACHE_HOME/gpuvet, else ~/.cache/gpuvet; created if missing. */
+/* $GPUVET_CACHE_DIR, else $XDG_CACHE_HOME/gpuvet, else ~/.cache/gpuvet; created if missing.
+ * False if it is another user's, or if others may write in it. */
 bool cache_folder(char path[PATH_MAX], Error *error);
 
 /* For one kind of entry, and for this build of the calling program or library alone. */

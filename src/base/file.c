@@ -10,10 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-bool file_read(const char *path, Text *out, Error *error) {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return error_set(error, "cannot read %s: %s", path, strerror(errno));
+bool file_read_all(int fd, Text *out) {
     char block[16384];
     ssize_t got;
     do {
@@ -21,11 +18,18 @@ bool file_read(const char *path, Text *out, Error *error) {
         if (got >= 0)
             text_append(out, block, (size_t)got);
     } while (!out->failed && (got > 0 || (got < 0 && errno == EINTR)));
-    int cause = out->failed ? ENOMEM : errno;
-    close(fd);
-    if (got < 0 || out->failed)
-        return error_set(error, "cannot read %s: %s", path, strerror(cause));
-    return true;
+    if (out->failed)
+        errno = ENOMEM;
+    return got >= 0 && !out->failed;
+}
+
+bool file_read(const char *path, Text *out, Error *error) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    bool is_read = fd >= 0 && file_read_all(fd, out);
+    int cause = errno;
+    if (fd >= 0)
+        close(fd);
+    return is_read || error_set(error, "cannot read %s: %s", path, strerror(cause));
 }
 
 bool file_read_regular(const char *path, uint64_t limit, Text *out, Error *error) {
@@ -76,7 +80,9 @@ bool file_make_folders(const char *path, Error *error) {
         return error_set(error, "cannot create %s: %s", path, strerror(ENAMETOOLONG));
     for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        if (mkdir(partial, 0700) != 0 && errno != EEXIST)
+        if (mkdir(partial, 0700) == 0)
+            chmod(partial, 0700); /* whatever the program's umask */
+        else if (errno != EEXIST)
             return error_set(error, "cannot create %s: %s", partial, strerror(errno));
         *slash = '/';
     }

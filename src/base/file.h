@@ -7,6 +7,8 @@
 
 /* Appends the file's bytes to `out`, which the caller frees even on failure. */
 bool file_read(const char *path, Text *out, Error *error);
+/* The same for the rest of an open file. False with errno set. */
+bool file_read_all(int fd, Text *out);
 /* The same for an untrusted path: it must be a regular file of at most `limit` bytes. */
 bool file_read_regular(const char *path, uint64_t limit, Text *out, Error *error);
 /* False, with errno set, if a file of this size would end the process with SIGXFSZ. */

@@ -106,7 +106,8 @@ static void probe_cache(Diagnoses *out) {
         diagnose(out, "cache", HEALTH_OK, "", "%s", folder);
     else
         diagnose(out, "cache", HEALTH_MISSING,
-                 "set GPUVET_CACHE_DIR to a writable folder, or kernels are rewritten on every run",
+                 "set GPUVET_CACHE_DIR to a folder that only you can write, or kernels are "
+                 "rewritten on every run",
                  "%s", error.text);
 }
 
