@@ -17,6 +17,13 @@
 
 enum { STREAMS = 3, STACK_SIZE = 256 << 10 };
 
+#define LOADER_COMPLAINT "error while loading shared libraries: "
+
+/* Under its usual name ThreadSanitizer takes it for a fork, and ends the program at its next
+ * thread.
+ */
+extern __typeof__(clone) plain_clone __asm__("__clone");
+
 typedef struct {
     char *const *words, *const *environment;
     posix_spawn_file_actions_t actions;
@@ -46,7 +53,7 @@ static void run(Errand *errand) {
         return;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    pid_t pid = clone(go_between, stack + STACK_SIZE, CLONE_VM | CLONE_VFORK, errand);
+    pid_t pid = plain_clone(go_between, stack + STACK_SIZE, CLONE_VM | CLONE_VFORK, errand);
     if (pid < 0)
         errand->cause = errno;
     else
@@ -83,9 +90,14 @@ static bool explain(const Errand *errand, int errors, Error *error) {
     const char *mark = strstr(line, "error:");
     while (mark && mark > line && mark[-1] != '\n')
         mark--;
+    const char *library = strstr(line, LOADER_COMPLAINT);
+    library = library ? library + strlen(LOADER_COMPLAINT) : NULL;
     line = mark ? mark : line;
     if (WIFSIGNALED(errand->ending))
         error_set(error, "%s ended: %s", name, strsignal(WTERMSIG(errand->ending)));
+    else if (library)
+        error_set(error, "%s cannot load %.*s; install that library", name,
+                  (int)strcspn(library, ":\n"), library);
     else if (*line)
         error_set(error, "%.*s", (int)strcspn(line, "\n"), line);
     else
