@@ -1,6 +1,14 @@
 #include "base/thread.h"
 
 #include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#ifndef SYS_close_range
+#define SYS_close_range 436
+#endif
+
+enum { UNSHARE_FIRST = 2 }; /* CLOSE_RANGE_UNSHARE */
 
 bool thread_start(pthread_t *out, size_t stack_size, void *(*work)(void *), void *data) {
     pthread_attr_t attributes;
@@ -17,4 +25,8 @@ bool thread_start(pthread_t *out, size_t stack_size, void *(*work)(void *), void
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
     return is_started;
+}
+
+void thread_own_descriptors(void) {
+    syscall(SYS_close_range, 0U, ~0U, UNSHARE_FIRST);
 }

@@ -62,6 +62,7 @@ void ocl_stations_settle(void) {
 }
 
 static void *watch(void *unused) {
+    thread_own_descriptors();
     for (;;) {
         nanosleep(&(struct timespec){.tv_nsec = CHANNEL_POLL_NANOSECONDS}, NULL);
         ocl_stations_collect();

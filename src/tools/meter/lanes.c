@@ -172,6 +172,7 @@ static bool take_parcels(Lanes *lanes) {
 
 static void *serve(void *data) {
     Lanes *lanes = data;
+    thread_own_descriptors();
     for (uint64_t pause = 0; !lanes->is_closing;) {
         pthread_mutex_lock(&lanes->lock);
         pause = take_parcels(lanes) ? 0 : MIN(pause + pause / 4 + SHORTEST_PAUSE, NS_PER_MS);

@@ -114,6 +114,7 @@ static bool drain_all(void) {
 
 /* It pauses even when it is busy, or no other thread would get the lock. */
 static void *drain(void *unused) {
+    thread_own_descriptors();
     for (uint64_t pause = SHORTEST_PAUSE;; clock_pause(pause)) {
         pthread_mutex_lock(&all.lock);
         pause = drain_all() ? SHORTEST_PAUSE : MIN(pause + pause / 4, LONGEST_PAUSE);
@@ -124,6 +125,7 @@ static void *drain(void *unused) {
 
 /* It counts ticks rather than time, since the whole process may have been stopped. */
 static void *watch_drain(void *unused) {
+    thread_own_descriptors();
     for (uint64_t writes = 0, ticks = 0;; clock_pause(TICK)) {
         pthread_mutex_lock(&all.lock);
         ticks = all.writing && all.writes == writes ? ticks + 1 : 0;

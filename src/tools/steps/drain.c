@@ -172,6 +172,7 @@ static bool take_some(Drain *drain) {
 /* A pass is counted when it has left nothing behind. */
 static void *take_all(void *data) {
     Drain *drain = data;
+    thread_own_descriptors();
     for (uint64_t pause = SHORTEST_PAUSE; !drain->end; drain->passes++) {
         bool is_last = drain->is_closing;
         uint32_t before = drain->taken;
@@ -191,6 +192,7 @@ static void *take_all(void *data) {
 /* It counts ticks rather than time, since the whole process may have been stopped. */
 static void *watch(void *data) {
     Drain *drain = data;
+    thread_own_descriptors();
     for (uint64_t mark = 0, ticks = 0; !drain->end;) {
         uint64_t then = clock_ns() + TICK;
         struct timespec until = {(time_t)(then / NS_PER_S), (long)(then % NS_PER_S)};
