@@ -1,5 +1,6 @@
 /* Records the executables and libraries that stacks pass through. */
 #include "base/file.h"
+#include "base/loader.h"
 #include "base/map.h"
 #include "base/vec.h"
 #include "model/internal.h"
@@ -129,7 +130,7 @@ void modules_record(const uint64_t *frames, size_t count) {
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     Search search = {.frames = frames, .count = count};
-    dl_iterate_phdr(collect, &search);
+    loader_walk(collect, &search);
     VEC_EACH (module, &search.found) {
         record_if_new(module);
         free(module->name);
@@ -153,7 +154,7 @@ static int find_agent(struct dl_phdr_info *info, size_t size, void *data) {
 /* Without a once-lock, which would be held while waiting for the loader. */
 bool modules_is_agent(uint64_t address) {
     if (!agent_end)
-        dl_iterate_phdr(find_agent, &recorded);
+        loader_walk(find_agent, &recorded);
     return address >= agent_start && address < agent_end;
 }
 

@@ -1,5 +1,6 @@
 /* Starts the model on first use, which may come before any constructor, and sees it through fork
  * and exit. */
+#include "base/loader.h"
 #include "base/settings.h"
 #include "model/internal.h"
 #include "record/writer.h"
@@ -14,6 +15,7 @@ static Rank rank;
 
 static void forked(void) {
     inherited |= writer_used();
+    loader_forked();
     writer_forked();
     names_forked();
     modules_forked();
@@ -30,7 +32,7 @@ static void start(void) {
     launches_start();
     rank = rank_of_process();
     is_recording = settings.recording && writer_open(settings.recording);
-    pthread_atfork(NULL, NULL, forked);
+    pthread_atfork(loader_before_fork, loader_after_fork, forked);
     model_is_active = is_recording && settings.mode != MODE_STEPS;
     errno = saved_errno;
 }

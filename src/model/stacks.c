@@ -1,6 +1,7 @@
 /* Gives ids to host stacks. Unwinding costs microseconds, so each thread remembers where on its
  * stack the return addresses lay. If a later call has the same stack pointer and those slots hold
  * the same values, it has the same stack: each return address fixes where the next one lies. */
+#include "base/loader.h"
 #include "base/map.h"
 #include "model/internal.h"
 #include "record/writer.h"
@@ -164,7 +165,9 @@ __attribute__((noinline)) static void unwind(uintptr_t anchor, uint64_t key, uin
     if (!cache.high)
         find_thread_stack();
     Walk walk = {.anchor = anchor, .high = anchor >= cache.low ? cache.high : 0};
+    bool has_begun = loader_begin_walk();
     _Unwind_Backtrace(visit, &walk);
+    loader_end_walk(has_begun);
     *stack = walk.frame_count ? intern(walk.frames, walk.frame_count) : 0;
     if (walk.high && walk.slot_count)
         add_shortcut(key, &walk, *stack);

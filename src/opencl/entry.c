@@ -134,7 +134,7 @@ static void *find_linked_loader(const void *caller) {
         return RTLD_NEXT;
     void *handle = open_module(module_path(caller));
     Paths paths = {0};
-    dl_iterate_phdr(list_module, &paths);
+    loader_walk(list_module, &paths);
     VEC_EACH (path, &paths) {
         handle = handle ? handle : open_module(*path);
         free(*path);

@@ -250,7 +250,7 @@ static void hold_now(SnapshotMoment moment, uint64_t launch, const RecordFinding
         _Unwind_Backtrace(visit_frame,
                           &(Walk){snapshot, (uintptr_t)loader_symbol(RTLD_NEXT, "exit"),
                                   module_of((uintptr_t)hold_now), false});
-        dl_iterate_phdr(add_locals, snapshot);
+        loader_walk(add_locals, snapshot);
         /* The records of other threads lead to the first one's, and that to all of the loader's. */
         if (getpid() == gettid())
             hold_hide(hold, (const void *)pthread_self(), THREAD_RECORD);
