@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/vec.h"
 #include "cli/verb.h"
+#include "cli/witness.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -87,6 +88,7 @@ void child_take_signals(void) {
 }
 
 int child_release(Child *child) {
+    witness_start();
     for (char **variable = environ; *variable; variable++)
         if (**variable)
             file_write_all(child->channel, *variable, strlen(*variable) + 1);
@@ -96,8 +98,10 @@ int child_release(Child *child) {
     if (read(child->channel, &cause, sizeof cause) != sizeof cause)
         cause = 0;
     close(child->channel);
-    if (cause)
+    if (cause) {
         waitpid(child->pid, NULL, 0);
+        witness_end();
+    }
     return cause;
 }
 
@@ -111,8 +115,9 @@ void child_abandon(Child *child) {
 static bool needs_forwarding(const Child *child, const siginfo_t *info) {
     if (info->si_signo == SIGCHLD)
         return false;
+    bool has_it = witness_saw(info->si_signo) && getpgid(child->pid) == getpgrp();
     if (info->si_code != SI_KERNEL)
-        return info->si_pid != child->pid;
+        return info->si_pid != child->pid && !has_it;
     if (info->si_signo == SIGALRM || (info->si_signo == SIGHUP && getsid(0) == getpid()))
         return true;
     return getpgid(child->pid) != getpgrp();
@@ -127,6 +132,7 @@ bool child_wait(Child *child, long milliseconds) {
     int ending;
     if (waitpid(child->pid, &ending, WNOHANG) != child->pid)
         return false;
+    witness_end();
     child->signal = WIFSIGNALED(ending) ? WTERMSIG(ending) : 0;
     child->status = child->signal ? STATUS_SIGNAL + child->signal : WEXITSTATUS(ending);
     return true;
