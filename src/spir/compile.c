@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <ftw.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -91,6 +92,10 @@ void compile_source(Span request, Text *out) {
     char folder[PATH_MAX];
     bool has_headers = request.size, done = true;
     snprintf(folder, sizeof folder, "%s/gpuvet-XXXXXX", file_temporary_folder());
+    /* Ctrl-C ends clang, and must not end this before the folder is gone. */
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
     if (has_headers && !mkdtemp(folder))
         fail("cannot write in %s: %s", file_temporary_folder(), strerror(errno));
     if (has_headers) {
@@ -107,6 +112,7 @@ void compile_source(Span request, Text *out) {
     done = done && pipe_through(words.items, environ, text_span(&source), out, &error);
     if (has_headers)
         nftw(folder, remove_entry, 1, FTW_DEPTH | FTW_PHYS);
+    sigprocmask(SIG_SETMASK, &before, NULL);
     if (!done)
         fail("%s", error.text);
     vec_free(&words);
