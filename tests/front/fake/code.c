@@ -9,9 +9,21 @@
 
 enum { VARIABLE_BYTES = 1000, REGISTERS = 16, OWN_PARAMETERS = 2, UPDATABLE_ATTRIBUTE = 13 };
 
+/* requests = "__gpuvet_requests[" COUNT "] = {" SITE "," REST ("," SITE "," REST)* "}" */
+static uint64_t store_in(const char *ptx) {
+    const char *list = strstr(ptx, "__gpuvet_requests[");
+    for (char *at = list ? strchr(list, '{') : NULL; at && *at != '}';) {
+        uint64_t site = strtoull(at + 1, &at, 16);
+        if ((site >> GV_SITE_ACCESS_SHIFT & 3) == GV_WRITE)
+            return site;
+        at = strpbrk(at + 1, ",}");
+    }
+    return 0;
+}
+
 /* parameter = ".param" ... NAME ["[" BYTES "]"] */
 static Signature signature_in(const char *ptx) {
-    Signature found = {"fill", OWN_PARAMETERS, {0, 8}, {8, 4}};
+    Signature found = {"fill", OWN_PARAMETERS, {0, 8}, {8, 4}, store_in(ptx)};
     const char *entry = strstr(ptx, ".entry fill");
     const char *array = entry ? strchr(entry, '[') : NULL;
     if (array && array < strchr(entry, ')')) {
@@ -218,10 +230,14 @@ static void run(const Object *function, const Parameters *given, CUstream stream
     LOG("launch device=%d stack=%zu stream=%s n=%d", function->context->device,
         function->context->stack, stream == CU_STREAM_PER_THREAD ? "per-thread" : "other",
         *(const int *)given->list[1]);
-    if (function->rewritten)
-        log_hidden(function, *(const uint64_t *)given->list[0], given->list[OWN_PARAMETERS]);
-    else
-        kernels_fill(*(const uint64_t *)given->list[0], *(const int *)given->list[1], stream);
+    CUdeviceptr out = *(const uint64_t *)given->list[0];
+    int count = *(const int *)given->list[1];
+    if (function->rewritten) {
+        log_hidden(function, out, given->list[OWN_PARAMETERS]);
+        kernels_check(out, count, function->signature.store, given->list[OWN_PARAMETERS]);
+    } else {
+        kernels_fill(out, count, stream);
+    }
     LOG("\n");
 }
 

@@ -15,7 +15,7 @@ typedef struct {
     size_t capacity;            /* of each device */
     bool endless[FAKE_DEVICES]; /* a kernel runs there that must not be waited for */
     bool refuses_rewritten, mixed_devices, quiet;
-    bool stores;                /* an unchecked `fill` really does */
+    bool stores;                /* an unchecked `fill` does, and a checked one reports overruns */
     bool holds_all;             /* all streams wait with the held one */
     const void *held, *counted; /* streams: whose work waits, and whose `tasks` count */
 

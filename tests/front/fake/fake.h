@@ -31,6 +31,7 @@ enum { MOST_OBJECTS = 1024, MOST_PARAMETERS = 4, PARAMETER_BYTES = 1024 };
 typedef struct {
     char name[32];
     size_t count, offsets[MOST_PARAMETERS], sizes[MOST_PARAMETERS];
+    uint64_t store; /* its site, in code with checks */
 } Signature;
 
 typedef struct {
@@ -105,6 +106,7 @@ static inline CUstream own_stream(CUstream stream) {
 /* kernels.c */
 void kernels_guard(const void *job, unsigned tasks, CUstream stream);
 void kernels_fill(CUdeviceptr out, int count, CUstream stream);
+void kernels_check(CUdeviceptr out, int count, uint64_t site, const void *hidden);
 void kernels_catch_up(void);
 
 /* memory.c */

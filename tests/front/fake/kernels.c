@@ -1,5 +1,6 @@
 /* What the fake driver does of a kernel's work: the guard's tasks, and if the client asks for it,
- * the stores of an unchecked `fill`. Work in the held stream waits until that is let go. */
+ * the stores of an unchecked `fill` and the report of a checked one. Work in the held stream waits
+ * until that is let go. */
 #include "fake.h"
 
 #include "gpuvet/abi.h"
@@ -82,4 +83,23 @@ void kernels_guard(const void *job, unsigned tasks, CUstream stream) {
 void kernels_fill(CUdeviceptr out, int count, CUstream stream) {
     if (fake.stores)
         submit(&(Work){.out = (float *)out, .count = count}, stream);
+}
+
+/* It counts one fault for the launch. */
+void kernels_check(CUdeviceptr out, int count, uint64_t site, const void *hidden) {
+    const GvHidden *head = hidden;
+    const GvBounds *bounds = (const GvBounds *)(head + 1);
+    if (!fake.stores || !site || out + (size_t)count * sizeof(float) <= bounds->hi)
+        return;
+    GvChannel *channel = (GvChannel *)((const GvState *)head->state)->channel;
+    GvReport *report = channel->reports;
+    if (!report->count) {
+        report->site = site;
+        report->stamp = head->stamp;
+        report->address = bounds->hi;
+        report->bounds = *bounds;
+        report->fault = GV_FAULT_BOUNDS;
+    }
+    __atomic_fetch_add(&report->count, 1, __ATOMIC_RELEASE);
+    __atomic_store_n(&channel->news, 1, __ATOMIC_SEQ_CST);
 }
