@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.20)
-project(gpuvet VERSION 0.1.0 LANGUAGES C)
+project(gpuvet VERSION 0.1.0 LANGUAGES C
+  DESCRIPTION "Finds GPU memory errors in unmodified CUDA and OpenCL programs")
 
 option(GPUVET_CUDA "Build CUDA support if the toolkit is there" ON)
 option(GPUVET_WERROR "Treat warnings as errors" OFF)
@@ -26,6 +27,7 @@ endif()
 include_directories(src include)
 enable_testing()
 
+include(cmake/prerequisites.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/functions.cmake)
 
@@ -37,8 +39,13 @@ gpuvet_part(image base ${ZSTD_LIBRARY} ${LZ4_LIBRARY})
 gpuvet_part(manifest base)
 gpuvet_part(model record)
 gpuvet_part(tools model manifest)
-foreach(folder IN ITEMS src/ptx src/spir src/cuda src/opencl src/agent src/cli examples bench tests)
+# pip builds only what is installed.
+if(NOT SKBUILD)
+  set(other_folders examples bench tests)
+endif()
+foreach(folder IN ITEMS src/ptx src/spir src/cuda src/opencl src/agent src/cli ${other_folders})
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()
 endforeach()
+add_subdirectory(packaging)

@@ -5,14 +5,18 @@
 #   make test                 run all tests; ARGS goes to pytest
 #   make bench                time the benchmarks beside their peers; ARGS goes to bench/run.py
 #   make lint                 run the formatters' checks and the linters
-#   make install PREFIX=DIR
+#   make install PREFIX=DIR   install a tree that can be moved; DESTDIR stages it
+#   make deb, make wheel      pack that tree into $(DIST); PIP_FLAGS goes to pip
 #
 # demo, test, bench and lint first install what is missing.
 
 BUILD ?= build
 PREFIX ?= /usr/local
+DIST ?= dist
 WERROR ?= OFF
 CMAKE_FLAGS ?=
+PYTHON ?= $(firstword $(wildcard .venv/bin/python) python3)
+PIP_FLAGS ?=
 JOBS ?= $(shell nproc)
 
 export CMAKE_GENERATOR ?= $(if $(shell command -v ninja),Ninja,Unix Makefiles)
@@ -26,7 +30,7 @@ cmake --build "$(BUILD)" --target all $(1)
 endef
 
 .NOTPARALLEL:
-.PHONY: all demo test bench lint install clean
+.PHONY: all demo test bench lint install deb wheel clean
 
 all:
 	$(call build)
@@ -53,6 +57,17 @@ lint:
 
 install: all
 	cmake --install "$(BUILD)" --prefix "$(PREFIX)"
+
+deb: all
+	umask 022 && cpack --config "$(BUILD)/CPackConfig.cmake" -B "$(BUILD)/deb"
+	mkdir -p "$(DIST)" && mv "$(BUILD)"/deb/*.deb "$(DIST)"
+
+wheel: all
+	@"$(PYTHON)" -m pip --version >/dev/null || \
+		{ echo "A wheel needs pip: sudo apt-get install python3-pip" >&2; exit 1; }
+	"$(PYTHON)" -m pip wheel . --no-deps --no-cache-dir --wheel-dir "$(DIST)" $(PIP_FLAGS) \
+		--config-settings cmake.source-dir=packaging/wheel \
+		--config-settings cmake.define.GPUVET_BUILD="$$(realpath "$(BUILD)")"
 
 clean:
 	rm -rf "$(BUILD)"
