@@ -12,7 +12,7 @@ enum { MOST_CALL_ARGUMENTS = 16 };
 typedef struct {
     const char *prototype; /* "cuMemFree_v2(CUdeviceptr address)" */
     _Atomic uint32_t id;   /* the rest is set before this */
-    enum { CALL_PLAIN, CALL_SILENT, CALL_POLLS, CALL_WAITS, CALL_LAUNCHES } manner;
+    _Atomic enum { CALL_PLAIN, CALL_SILENT, CALL_POLLS, CALL_WAITS, CALL_LAUNCHES } manner;
 } CallSite;
 
 /* Lives on its thread's stack. */
