@@ -41,8 +41,9 @@ stress_programs(-tsan)
 # Only the code that threads share is compiled again; the libraries give the rest. dlsym.c is left
 # out, since the sanitizer calls dlsym before it can run instrumented code.
 set(src ${PROJECT_SOURCE_DIR}/src)
-add_library(tsan-agent MODULE EXCLUDE_FROM_ALL ${src}/agent/agent.c ${src}/base/latch.c
-  ${src}/base/map.c ${src}/base/tree.c ${src}/base/vec.c ${src}/record/pager.c ${src}/record/writer.c)
+add_library(tsan-agent MODULE EXCLUDE_FROM_ALL programs/jitter.c ${src}/agent/agent.c
+  ${src}/base/latch.c ${src}/base/map.c ${src}/base/tree.c ${src}/base/vec.c
+  ${src}/record/pager.c ${src}/record/writer.c)
 foreach(part IN ITEMS model tools cuda_front opencl_front)
   if(NOT TARGET ${part})
     continue()
@@ -54,6 +55,6 @@ foreach(part IN ITEMS model tools cuda_front opencl_front)
   target_link_libraries(tsan-agent PRIVATE ${part})
 endforeach()
 target_compile_definitions(tsan-agent PRIVATE $<TARGET_PROPERTY:agent,COMPILE_DEFINITIONS>)
-target_link_options(tsan-agent PRIVATE
+target_link_options(tsan-agent PRIVATE "LINKER:--wrap=pthread_mutex_lock"
   "LINKER:--version-script=${src}/agent/exports.map,-Bsymbolic-functions,--no-undefined")
 add_dependencies(stress_programs tsan-agent)
