@@ -18,7 +18,6 @@ ROOT = Path(__file__).resolve().parents[2]
 CONSUMER = Path(__file__).parent / "consumer"
 VERSION = re.search(r"project\(gpuvet VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
 AWKWARD = "größe 日本"
-# The backend is taken from the tests' own Python, so that no test needs a network.
 PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check", "--no-cache-dir"]
 
 
@@ -74,11 +73,14 @@ def tree(make, tmp_path):
 
 
 @pytest.fixture
-def find_the_bug(build, tmp_path):
-    """Checks the demo with some gpuvet, and gives the result."""
+def find_the_bug(build, tmp_path, monkeypatch):
+    """Checks the demo on PoCL with some gpuvet, and gives what that printed."""
     demo = build / "examples/overrun-opencl"
-    if not demo.exists() or subprocess.run([demo], capture_output=True, check=False).returncode:
-        pytest.skip("needs an OpenCL device")
+    pocl = next(Path("/etc/OpenCL/vendors").glob("*pocl*.icd"), None)
+    if not demo.exists() or not pocl:
+        pytest.skip("needs PoCL")
+    (tmp_path / "vendors").mkdir()
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(Path(shutil.copy(pocl, "vendors")).resolve().parent))
     if not (build / "lib/gpuvet/gpuvet-spir").exists():
         pytest.skip("gpuvet is built without LLVM")
 
@@ -178,9 +180,12 @@ def behaviour(gpuvet, ending):
 def try_with_pip(gpuvet, find_the_bug, tmp_path):
     """Installs something into a new environment, tries it, and removes it."""
     need(modules=["pip", "scikit_build_core"])
+    if "--python" not in run(*PIP, "--help").split():
+        pytest.skip("needs pip 22.3")
     prefix = tmp_path / f"venv {AWKWARD}"
     venv.create(prefix, symlinks=True)
-    backend = Path(importlib.util.find_spec("scikit_build_core").origin).parents[1]
+    # The backend is taken from the tests' own Python, so that no test needs a network.
+    backend = ":".join(path for path in sys.path if path.endswith("-packages"))
 
     def pip(*words):
         return run(*PIP, "--python", prefix / "bin/python", *words, env={"PYTHONPATH": backend})

@@ -32,6 +32,8 @@ if(NOT HAVE_THREAD_SANITIZER OR NOT CMAKE_C_COMPILER_ID STREQUAL GNU OR options 
   return()
 endif()
 
+add_library(jitter OBJECT EXCLUDE_FROM_ALL programs/jitter.c)
+
 # The linters need each file's command only once.
 set(CMAKE_EXPORT_COMPILE_COMMANDS OFF)
 add_compile_options(-fsanitize=thread -Wno-tsan -g1)
@@ -41,8 +43,8 @@ stress_programs(-tsan)
 # Only the code that threads share is compiled again; the libraries give the rest. dlsym.c is left
 # out, since the sanitizer calls dlsym before it can run instrumented code.
 set(src ${PROJECT_SOURCE_DIR}/src)
-add_library(tsan-agent MODULE EXCLUDE_FROM_ALL programs/jitter.c ${src}/agent/agent.c
-  ${src}/base/latch.c ${src}/base/map.c ${src}/base/tree.c ${src}/base/vec.c
+add_library(tsan-agent MODULE EXCLUDE_FROM_ALL ${src}/agent/agent.c ${src}/base/latch.c
+  ${src}/base/map.c ${src}/base/tree.c ${src}/base/vec.c
   ${src}/record/pager.c ${src}/record/writer.c)
 foreach(part IN ITEMS model tools cuda_front opencl_front)
   if(NOT TARGET ${part})
@@ -57,4 +59,5 @@ endforeach()
 target_compile_definitions(tsan-agent PRIVATE $<TARGET_PROPERTY:agent,COMPILE_DEFINITIONS>)
 target_link_options(tsan-agent PRIVATE "LINKER:--wrap=pthread_mutex_lock"
   "LINKER:--version-script=${src}/agent/exports.map,-Bsymbolic-functions,--no-undefined")
+target_link_libraries(tsan-agent PRIVATE jitter)
 add_dependencies(stress_programs tsan-agent)
