@@ -38,7 +38,7 @@ def test_a_trace_goes_on_and_leaves_them_alone(stress, tmp_path):
 def test_a_write_of_warps_that_is_under_way_stays_in_its_file(pocl, tmp_path):
     done = pocl("memtrace --full", "close_amid_warps", "-o", "rec", cwd=tmp_path)
     assert_untouched(tmp_path)
-    assert (done.returncode, done.json["trace"]["records"]) == (0, 8 + 2048)
+    assert (done.returncode, done.json["trace"]["records"]) == (0, 2048)
 
 
 @needs_close_range

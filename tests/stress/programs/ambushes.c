@@ -41,10 +41,10 @@ static void close_before_write(void) {
     sem_post(&released);
 }
 
-/* A thread of the agent has opened the file of a full memory trace, and is about to write. */
+/* A thread of the agent has opened the file of a full memory trace, and is about to write. The
+ * kernel runs by then, so PoCL is done with its own files. */
 STEP(close_amid_warps) {
     Worker *worker = api_join();
-    work(worker, false);
     awaits_write = true;
     api_start(worker, MANY_ITEMS);
     close_before_write();
