@@ -18,10 +18,10 @@ static const struct {
     enum GvSpace first, last;
     const char *quickly;
 } spaces[] = {
-    [PTX_GENERIC] = {"__gpuvet_generic", GV_GLOBAL, GV_LOCAL},
+    [PTX_GENERIC] = {"__gpuvet_generic", GV_GLOBAL, GV_LOCAL, NULL},
     [PTX_GLOBAL] = {"__gpuvet_global", GV_GLOBAL, GV_GLOBAL, global_pasted},
     [PTX_SHARED] = {"__gpuvet_shared", GV_SHARED, GV_SHARED, shared_pasted},
-    [PTX_LOCAL] = {"__gpuvet_local", GV_LOCAL, GV_LOCAL},
+    [PTX_LOCAL] = {"__gpuvet_local", GV_LOCAL, GV_LOCAL, NULL},
     [PTX_CONST] = {"__gpuvet_constant", GV_CONSTANT, GV_CONSTANT, constant_pasted},
 };
 
