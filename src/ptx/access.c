@@ -120,7 +120,7 @@ PtxSymbol *ptx_fixed_address(const PtxOperand *operand, int64_t *offset) {
             *offset = (int64_t)sum;
             return operand->base->symbol;
         }
-        const PtxStatement *step = ptx_definition(ptx_value(operand));
+        const PtxStatement *step = ptx_step_back(ptx_value(operand));
         int64_t added = 0;
         if (!ptx_does(step, OP_MOV) && !ptx_does(step, OP_CVTA) &&
             !(ptx_does(step, OP_ADD) && ptx_constant(&step->operands[2], &added)))
@@ -141,6 +141,7 @@ PtxSymbol *ptx_parameter_named(const PtxStatement *statement) {
 
 int64_t ptx_lane_offset(const PtxStatement *statement, const PtxToken *lane) {
     int64_t lanes = 0;
+    ptx_spend(statement->block->module, (uint64_t)(lane - statement->first));
     for (const PtxToken *token = statement->operands[ptx_does(statement, OP_ST)].first;
          token < lane; token++)
         lanes += ptx_is(token, ",");

@@ -1,7 +1,7 @@
 /* Parses the statements of a function. */
 #include "ptx/parser.h"
 
-enum { DEEPEST_SCOPE = 256, LOCATION_SCOPE = 0x40000000 };
+enum { DEEPEST_SCOPE = 256, MOST_MODIFIERS = 64, LOCATION_SCOPE = 0x40000000 };
 
 static PtxLocation *parse_position(Parser *parser, uint64_t *key) {
     uint32_t position[3];
@@ -112,6 +112,9 @@ static void parse_instruction(Parser *parser, PtxStatement *statement) {
     while (parser->at->kind == TOKEN_DOTTED)
         parser->at++;
     statement->modifiers_end = parser->at;
+    if (parser->at - statement->name > MOST_MODIFIERS + 1)
+        parser_fail_at(parser->module, statement->name->text,
+                       "an instruction has more than 64 modifiers");
     VEC(PtxOperand) operands = {0};
     while (!parser_accept(parser, ";")) {
         if (operands.count)
@@ -157,7 +160,8 @@ static PtxStatementKind parse_brace(Parser *parser, PtxStatement *statement, uns
         return STATEMENT_CLOSE;
     }
     if (++*depth > DEEPEST_SCOPE)
-        parser_fail_at(parser->module, parser->at->text, "braces are nested too deeply");
+        parser_fail_at(parser->module, parser->at->text,
+                       "braces are nested too deeply: the limit is 256");
     parser->at++;
     arena_push(parser->arena, &function->scopes, (PtxScope){.parent = parser->scope});
     statement->scope = parser->scope = (uint32_t)function->scopes.count - 1;

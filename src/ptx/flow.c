@@ -12,19 +12,20 @@ static bool is_target(const PtxStatement *statement) {
     return statement->kind == STATEMENT_LABEL && statement->first->symbol->jumped_to;
 }
 
-static PtxBlock *add_block(Arena *arena, PtxFunction *function, PtxStatement *first) {
-    PtxBlock *block = arena_new(arena, PtxBlock, 1);
+static PtxBlock *add_block(PtxModule *module, PtxFunction *function, PtxStatement *first) {
+    PtxBlock *block = arena_new(&module->arena, PtxBlock, 1);
+    block->module = module;
     block->first = block->tail = block->end = first;
-    arena_push(arena, &function->blocks, block);
+    arena_push(&module->arena, &function->blocks, block);
     return block;
 }
 
-static void split_blocks(Arena *arena, PtxFunction *function) {
+static void split_blocks(PtxModule *module, PtxFunction *function) {
     PtxStatement *at = function->statements.items;
     PtxStatement *end = at ? at + function->statements.count : NULL;
-    add_block(arena, function, at);
+    add_block(module, function, at);
     while (at != end) {
-        PtxBlock *block = add_block(arena, function, at);
+        PtxBlock *block = add_block(module, function, at);
         while (at != end && !leaves(at) && (at == block->first || !is_target(at)))
             at++;
         block->tail = at;
@@ -47,6 +48,7 @@ static const PtxStatement *labelled(PtxModule *module, const PtxToken *name,
 }
 
 static void add_edge(Arena *arena, PtxBlock *from, PtxBlock *to) {
+    ptx_spend(from->module, PTX_VISIT + from->successors.count);
     VEC_EACH (known, &from->successors) {
         if (*known == to)
             return;
@@ -62,6 +64,7 @@ static void link_block(PtxModule *module, PtxBlock *block, PtxBlock *next) {
         if (!ptx_does(jump, OP_BRX))
             continue;
         const PtxStatement *list = labelled(module, jump->operands[1].first, STATEMENT_TARGETS);
+        ptx_spend(module, (uint64_t)(list->end - list->first));
         for (const PtxToken *name = list->first + 1; name < list->end; name++)
             if (name->kind == TOKEN_NAME)
                 add_edge(arena, block, labelled(module, name, STATEMENT_LABEL)->block);
@@ -104,6 +107,7 @@ static void order_blocks(Arena *arena, PtxFunction *function) {
 
 static PtxBlock *common_dominator(PtxBlock *a, PtxBlock *b) {
     while (a != b) {
+        ptx_spend(a->module, 1);
         if (a->rank > b->rank)
             a = a->dominator;
         else
@@ -121,6 +125,7 @@ static void find_dominators(PtxFunction *function) {
         for (size_t i = 1; i < function->order.count; i++) {
             PtxBlock *block = function->order.items[i];
             PtxBlock *found = NULL;
+            ptx_spend(block->module, block->predecessors.count);
             VEC_EACH (before, &block->predecessors) {
                 if ((*before)->dominator)
                     found = found ? common_dominator(found, *before) : *before;
@@ -154,14 +159,24 @@ static void find_frontiers(Arena *arena, PtxFunction *function) {
             for (PtxBlock *at = *before; at != (*join)->dominator; at = at->dominator) {
                 if (at->frontier.count && at->frontier.items[at->frontier.count - 1] == *join)
                     break;
+                ptx_spend(at->module, 2 * PTX_VISIT);
                 arena_push(arena, &at->frontier, *join);
             }
         }
     }
 }
 
+size_t ptx_edge(const PtxBlock *from, const PtxBlock *to) {
+    size_t edge = 0;
+    while (to->predecessors.items[edge] != from)
+        edge++;
+    ptx_spend(to->module, edge);
+    return edge;
+}
+
 void ptx_flow(PtxModule *module, PtxFunction *function) {
-    split_blocks(&module->arena, function);
+    module->task = "following its control flow";
+    split_blocks(module, function);
     for (size_t i = 0; i < function->blocks.count; i++)
         link_block(module, function->blocks.items[i],
                    i + 1 < function->blocks.count ? function->blocks.items[i + 1] : NULL);

@@ -8,6 +8,7 @@
 typedef VEC(PtxBlock *) PtxBlocks;
 
 struct PtxBlock {
+    PtxModule *module;
     /* Statements from `tail` on leave the block: a branch, a return, or a conditional branch and
      * the plain one after it. */
     PtxStatement *first, *tail, *end;
@@ -35,6 +36,9 @@ struct PtxValue {
 void ptx_flow(PtxModule *module, PtxFunction *function);
 void ptx_ssa(PtxModule *module, PtxFunction *function);
 
+/* The place of `from` among the predecessors of `to`. */
+size_t ptx_edge(const PtxBlock *from, const PtxBlock *to);
+
 static inline bool ptx_dominates(const PtxBlock *a, const PtxBlock *b) {
     return a->enter <= b->enter && b->leave <= a->leave;
 }
@@ -53,6 +57,13 @@ static inline PtxStatement *ptx_definition(const PtxValue *value) {
                    !ptx_has(statement, ".cc")
                ? statement
                : NULL;
+}
+
+/* The same, as one step of a walk along such statements. */
+static inline PtxStatement *ptx_step_back(const PtxValue *value) {
+    if (value)
+        ptx_spend(value->block->module, PTX_VISIT);
+    return ptx_definition(value);
 }
 
 /* Whether an operand is an integer, written out or moved into a register. */

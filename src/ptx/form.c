@@ -80,8 +80,8 @@ PtxOrigin *form_pointer(const Form *form) {
 }
 
 static PtxOrigin *settled(PtxOrigin *root) {
-    while (root->same)
-        root = root->same;
+    for (; root->same; root = root->same)
+        ptx_spend(root->value->block->module, 1);
     return root;
 }
 

@@ -3,6 +3,8 @@
 
 #include <errno.h>
 
+enum { LARGEST_TEXT = 1 << 30, MOST_TOKENS = 1 << 27, LONGEST_NAME = 1 << 20 };
+
 static bool is_digit(char c) {
     return c >= '0' && c <= '9';
 }
@@ -120,12 +122,16 @@ static const char *scan(const Lexer *lexer, const char *at, PtxTokenKind *kind) 
 
 void parser_lex(PtxModule *module) {
     Lexer lexer = {module, module->source.data + module->source.size};
-    if (module->source.size > UINT32_MAX)
-        arena_fail(&module->arena, "the PTX is larger than 4 GiB");
+    if (module->source.size > LARGEST_TEXT)
+        arena_fail(&module->arena, "the PTX is larger than 1 GiB");
     for (const char *at = module->source.data;;) {
         PtxToken token = {.text = skip_blanks(&lexer, at)};
         at = token.text == lexer.end ? lexer.end : scan(&lexer, token.text, &token.kind);
         token.size = (uint32_t)(at - token.text);
+        if (token.size > LONGEST_NAME && token.kind != TOKEN_SECTION)
+            parser_fail_at(module, token.text, "a name or a string is longer than 1 MiB");
+        if (module->tokens.count == MOST_TOKENS)
+            arena_fail(&module->arena, "the PTX has more than %d tokens", MOST_TOKENS);
         if (!vec_push(&module->tokens, token))
             arena_fail(&module->arena, "out of memory");
         if (token.kind == TOKEN_END)

@@ -8,6 +8,11 @@ void ptx_free(PtxModule *module) {
     map_free(&module->names);
 }
 
+void ptx_give_up(PtxModule *module) {
+    arena_fail(&module->arena, "the PTX is too complex: %s exceeds the limit on work",
+               module->task);
+}
+
 /* Prints tokens, with the spaces and comments that precede each. */
 static void print_tokens(const PtxModule *module, const PtxToken *first, const PtxToken *end,
                          Text *out) {

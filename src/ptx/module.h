@@ -166,8 +166,23 @@ typedef struct {
     unsigned version; /* 90 for 9.0 */
     unsigned target;  /* 90 for sm_90a */
     bool debug, is_64_bit;
-    bool is_opencl; /* set by the caller */
+    bool is_opencl;      /* set by the caller */
+    uint64_t steps_left; /* see ptx_spend */
+    const char *task;    /* that they are spent on: "following its control flow" */
 } PtxModule;
+
+_Noreturn void ptx_give_up(PtxModule *module);
+
+/* Work and memory that can grow faster than the text are counted, so that no module can hold up the
+ * program. A step is a few nanoseconds, or a byte. Fails through the arena. */
+static inline void ptx_spend(PtxModule *module, uint64_t steps) {
+    if (steps > module->steps_left)
+        ptx_give_up(module);
+    module->steps_left -= steps;
+}
+
+/* The steps for a look at one statement or value. */
+enum { PTX_VISIT = 16 };
 
 /* Parses into a zeroed module. Call ptx_free whether it succeeds or not. */
 bool ptx_parse(PtxModule *module, Span source, Error *error);

@@ -37,6 +37,7 @@ PtxSymbol *parser_declare(Parser *parser, PtxToken *token, const PtxSymbol *mode
 }
 
 static PtxSymbol *find(const Parser *parser, uint32_t scope, Span name) {
+    ptx_spend(parser->module, PTX_VISIT + name.size / 16);
     return map_get(&parser->module->names, parser_key(parser, scope, name.data, name.size));
 }
 

@@ -67,6 +67,7 @@ static bool agrees(const PtxTrace *trace, const PtxValue *merge) {
 
 static void review_merge(PtxTrace *trace, PtxValue *merge) {
     Fact *fact = &trace->facts[merge->id];
+    ptx_spend(trace->module, ptx_merge_count(merge) * PTX_VISIT);
     if (!fact->differs) {
         fact->differs = !agrees(trace, merge);
         trace->changed |= fact->differs;
@@ -98,6 +99,7 @@ static void solve_forms(PtxTrace *trace) {
     const PtxFunction *function = trace->function;
     do {
         trace->changed = false;
+        ptx_spend(trace->module, function->values.count * PTX_VISIT);
         for (size_t i = 1; i < function->values.count; i++) {
             PtxValue *value = function->values.items[i];
             if (is_merge(value))
@@ -111,6 +113,7 @@ static void solve_forms(PtxTrace *trace) {
         /* Only once the merges hold still does a lone root in an address mean anything. */
         if (trace->changed)
             continue;
+        ptx_spend(trace->module, (uint64_t)(function->end - function->body) * 2);
         for (size_t i = 0; i < function->order.count; i++)
             review_accesses(trace, function->order.items[i]);
     } while (trace->changed);
@@ -142,6 +145,7 @@ static void simplify_merge(PtxTrace *trace, PtxOrigin *root) {
 static void simplify_merges(PtxTrace *trace) {
     do {
         trace->changed = false;
+        ptx_spend(trace->module, trace->function->values.count);
         for (size_t i = 1; i < trace->function->values.count; i++) {
             PtxOrigin *root = trace->facts[i].root;
             if (root && root->kind == ORIGIN_MERGE && !root->same && !root->incomplete)
@@ -152,6 +156,8 @@ static void simplify_merges(PtxTrace *trace) {
 
 void ptx_origins(PtxModule *module, PtxFunction *function) {
     PtxTrace *trace = function->trace = arena_new(&module->arena, PtxTrace, 1);
+    module->task = "following its pointers";
+    trace->module = module;
     trace->arena = &module->arena;
     trace->function = function;
     trace->is_opencl = module->is_opencl;
@@ -173,6 +179,7 @@ PtxOrigin *ptx_origin(const PtxFunction *function, const PtxOperand *operand) {
 }
 
 PtxOrigin *ptx_value_origin(const PtxFunction *function, const PtxValue *value) {
+    ptx_spend(function->trace->module, sizeof(PtxOrigin));
     return form_origin(function->trace->arena, &function->trace->facts[value->id].form);
 }
 

@@ -4,6 +4,9 @@
 /* Beyond any device's memory, and low enough that sums of sizes cannot wrap. */
 #define LARGEST_ARRAY (1ULL << 48)
 
+/* The limit on work, for ptx_spend. */
+enum { STEPS_FOR_ANY = 1 << 28, STEPS_PER_TOKEN = 1 << 10 };
+
 PtxSpace parser_space_named(const PtxToken *token) {
     static const struct {
         const char *name;
@@ -273,6 +276,8 @@ static PtxFunction *parse_item(Parser *parser) {
 static void parse_module(void *data) {
     PtxModule *module = data;
     parser_lex(module);
+    module->steps_left = STEPS_FOR_ANY + (uint64_t)module->tokens.count * STEPS_PER_TOKEN;
+    module->task = "reading it";
     Parser parser = {.module = module, .arena = &module->arena, .at = module->tokens.items};
     if (!ptx_is(parser.at, ".version"))
         parser_expected(&parser, "`.version`");

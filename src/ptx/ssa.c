@@ -58,10 +58,13 @@ static void survey_statement(Builder *builder, PtxStatement *statement) {
 static void place_phis(Builder *builder, PtxSymbol *symbol) {
     PtxBlocks *work = &builder->registers[symbol->id].written_in;
     for (size_t i = 0; i < work->count; i++) {
+        ptx_spend(work->items[i]->module, work->items[i]->frontier.count);
         VEC_EACH (join, &work->items[i]->frontier) {
             PtxBlock *block = *join;
             if (block->phis.count && block->phis.items[block->phis.count - 1]->reg == symbol)
                 continue;
+            ptx_spend(block->module,
+                      2 * sizeof(PtxValue) + block->predecessors.count * sizeof(PtxValue *));
             PtxValue *phi = new_value(builder, symbol, block);
             phi->incoming = arena_new(builder->arena, PtxValue *, block->predecessors.count);
             arena_push(builder->arena, &block->phis, phi);
@@ -116,9 +119,7 @@ static void rename_block(Builder *builder, PtxBlock *block) {
         if (statement->kind == STATEMENT_INSTRUCTION)
             rename_statement(builder, statement);
     VEC_EACH (next, &block->successors) {
-        size_t edge = 0;
-        while ((*next)->predecessors.items[edge] != block)
-            edge++;
+        size_t edge = ptx_edge(block, *next);
         VEC_EACH (phi, &(*next)->phis) {
             PtxSymbol *reg = (*phi)->reg;
             PtxValue *held = builder->registers[reg->id].current;
@@ -181,6 +182,7 @@ static void number_values(Builder *builder) {
 
 void ptx_ssa(PtxModule *module, PtxFunction *function) {
     Builder builder = {.arena = &module->arena, .function = function};
+    module->task = "following its registers";
     builder.registers = arena_new(builder.arena, Register, function->symbols.count);
     PtxBlock **preorder = arena_new(builder.arena, PtxBlock *, function->order.count);
     VEC_EACH (block, &function->order) {
@@ -201,7 +203,7 @@ void ptx_ssa(PtxModule *module, PtxFunction *function) {
 
 bool ptx_constant(const PtxOperand *operand, int64_t *number) {
     const PtxStatement *move;
-    while (ptx_does(move = ptx_definition(ptx_value(operand)), OP_MOV))
+    while (ptx_does(move = ptx_step_back(ptx_value(operand)), OP_MOV))
         operand = &move->operands[1];
     *number = operand->offset;
     return operand->kind == OPERAND_NUMBER;

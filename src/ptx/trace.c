@@ -18,6 +18,7 @@ PtxOrigin *trace_root(PtxTrace *trace, PtxValue *value, PtxOriginKind kind) {
 }
 
 static Form named_root(PtxTrace *trace, PtxOrigin model) {
+    ptx_spend(trace->module, trace->named.count);
     VEC_EACH (known, &trace->named) {
         if ((*known)->symbol == model.symbol && (*known)->offset == model.offset &&
             (*known)->size == model.size)
@@ -89,11 +90,13 @@ static Form assembled(PtxTrace *trace, PtxValue *value) {
 }
 
 static PtxStatement *call_that_wrote(const PtxStatement *load, const PtxSymbol *result) {
-    for (PtxStatement *at = (PtxStatement *)load; at-- > load->block->first;)
+    for (PtxStatement *at = (PtxStatement *)load; at-- > load->block->first;) {
+        ptx_spend(load->block->module, 1);
         if (ptx_does(at, OP_CALL))
             return at->operands->kind == OPERAND_LIST && at->operands->first[1].symbol == result
                        ? at
                        : NULL;
+    }
     return NULL;
 }
 
@@ -137,6 +140,7 @@ bool trace_frame_start(const PtxStatement *statement, int64_t *start) {
 /* The local arrays share one variable, and each reaches to the start of the next. */
 static Form local_array(PtxTrace *trace, PtxSymbol *depot, int64_t start) {
     int64_t end = (int64_t)depot->size;
+    ptx_spend(trace->module, trace->frame_starts.count);
     VEC_EACH (other, &trace->frame_starts) {
         end = *other > start ? MIN(end, *other) : end;
     }
@@ -266,6 +270,7 @@ static Form written_form(PtxTrace *trace, PtxValue *value) {
 }
 
 Form trace_statement(PtxTrace *trace, PtxValue *value) {
+    ptx_spend(trace->module, (uint64_t)(value->statement->end - value->statement->first));
     Form form = written_form(trace, value);
     /* With 64 bits, a guarded result is looked up whichever way it went. */
     if (value->kept && value->reg->bits == 32)

@@ -13,6 +13,7 @@ typedef struct {
 } Fact;
 
 typedef struct PtxTrace {
+    PtxModule *module;
     Arena *arena;
     PtxFunction *function;
     Fact *facts;               /* by value */

@@ -70,6 +70,14 @@ TEST(a_mistake_is_named_with_its_line) {
     }
 }
 
+TEST(too_much_text_is_refused_unread) {
+    PtxModule module = {0};
+    Error error;
+    assert_false(ptx_parse(&module, (Span){HEAD, (1 << 30) + 1}, &error));
+    assert_string_equal(error.text, "the PTX is larger than 1 GiB");
+    ptx_free(&module);
+}
+
 TEST(a_nul_is_no_end_of_text) {
     static const char text[] = HEAD "\0.entry k() { ret; }";
     Error error;
@@ -108,6 +116,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(printing_gives_the_source_back),
         cmocka_unit_test(a_mistake_is_named_with_its_line),
+        cmocka_unit_test(too_much_text_is_refused_unread),
         cmocka_unit_test(a_nul_is_no_end_of_text),
         cmocka_unit_test(text_cut_inside_a_function_is_refused),
         cmocka_unit_test(any_changed_byte_gives_a_rewrite_or_a_reason),

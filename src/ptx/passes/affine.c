@@ -180,12 +180,10 @@ static Affine solve_statement(Loop *loop, const PtxValue *value) {
 /* Follows the value for the next iteration back to the phi, adding up what is added on the way. */
 static Affine solve_phi(Loop *loop, const PtxValue *phi) {
     unsigned bits = phi->reg->bits;
-    size_t edge = 0;
-    while (loop->block->predecessors.items[edge] != loop->block)
-        edge++;
+    size_t edge = ptx_edge(loop->block, loop->block);
     Amount step = fixed(loop, bits, 0);
     for (const PtxValue *at = phi->incoming[edge]; at != phi;) {
-        const PtxStatement *statement = ptx_definition(at);
+        const PtxStatement *statement = ptx_step_back(at);
         bool adds = ptx_does(statement, OP_ADD) || ptx_does(statement, OP_SUB);
         if ((!adds && !ptx_does(statement, OP_MOV)) || at->block != loop->block ||
             ptx_type(statement, 0).is_float || ptx_has(statement, ".sat"))

@@ -32,6 +32,7 @@ static void close_scope(Routine *routine, uint32_t scope) {
     if (cold->size > start) {
         Operand past = emit_new_label(routine);
         emit(routine, "bra %s;", past);
+        spend(routine, (cold->size - start) / PTX_VISIT);
         text_append(emit_text(routine), cold->data + start, cold->size - start);
         cold->size = start;
         emit_label(routine, past);
@@ -181,9 +182,11 @@ static void emit_block(Routine *routine, const PtxBlock *block) {
         emit_copy(routine, block, COPY_ONLY, NULL);
 }
 
-static void declare_like(const PtxSymbol *model, const char *prefix, size_t number, Text *out) {
-    text_printf(out, "\t%.*s %s%zu;\n", SPAN_ARGS(ptx_span(model->first, model->name_at)), prefix,
-                number);
+static void declare_like(const Routine *routine, const PtxSymbol *model, const char *prefix,
+                         size_t number, Text *out) {
+    Span qualifiers = ptx_span(model->first, model->name_at);
+    spend(routine, qualifiers.size);
+    text_printf(out, "\t%.*s %s%zu;\n", SPAN_ARGS(qualifiers), prefix, number);
 }
 
 static void declare(const Routine *routine, Text *out) {
@@ -192,7 +195,7 @@ static void declare(const Routine *routine, Text *out) {
     for (Width width = 0; width < WIDTH_COUNT; width++)
         text_printf(out, "\t.reg %s<%u>;\n", ours[width], routine->registers[width] + 1);
     for (size_t i = 0; i < routine->unusual.count; i++)
-        declare_like(routine->unusual.items[i], "%gvc", i, out);
+        declare_like(routine, routine->unusual.items[i], "%gvc", i, out);
     if (routine->function->is_kernel && routine->frame_size)
         text_printf(out, "\t.local .align 16 .b8 " FRAME "[%zu];\n", routine->frame_size);
     VEC_EACH (statement, &routine->function->statements) {
@@ -202,7 +205,7 @@ static void declare(const Routine *routine, Text *out) {
     VEC_EACH (each, &routine->function->symbols) {
         const PtxSymbol *symbol = *each;
         if (symbol->kind == SYMBOL_REGISTER && symbol->scope > 1 && !symbol->range)
-            declare_like(symbol, "%gvs", symbol->id, out);
+            declare_like(routine, symbol, "%gvs", symbol->id, out);
     }
 }
 

@@ -79,6 +79,9 @@ static void analyse(Pass *pass, PtxFunction *function) {
                          .wide = arena_new(pass->arena, bool, function->symbols.count)};
     routine->kernel_number = function->is_kernel ? ++pass->kernel_count : 0;
     const BoundsOptions *options = pass->options;
+    pass->module.task = "looking up its kernels";
+    /* Asking for a kernel's registers searches the symbols of all functions. */
+    spend(routine, function->is_kernel ? pass->module.functions.count : 0);
     if (function->is_kernel && options->registers)
         routine->old_registers = options->registers(
             options->data, arena_printf(pass->arena, "%.*s", SPAN_ARGS(function->symbol->name)));
@@ -223,8 +226,10 @@ static void rewrite(void *data) {
     VEC_EACH (function, &module->functions) {
         analyse(pass, *function);
     }
+    pass->module.task = "planning the code to add";
     (pass->options->probing ? plan_probes : plan_checks)(pass);
     pass->manifest->facts.recurses = survey_recursion(pass);
+    pass->module.task = "writing the new code";
     VEC_EACH (item, &module->items) {
         write_item(pass, item);
     }

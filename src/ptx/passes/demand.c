@@ -42,7 +42,9 @@ static const PtxToken *stored_at(const PtxStatement *store, const PtxSymbol *par
 const PtxToken *demand_argument(const PtxStatement *call, const PtxOrigin *parameter,
                                 PtxStatement **store) {
     const PtxToken *argument = ptx_argument(call, (size_t)parameter->symbol->parameter);
+    ptx_spend(call->block->module, (uint64_t)(call->end - call->first));
     for (*store = (PtxStatement *)call; argument && *store > call->block->first;) {
+        ptx_spend(call->block->module, (uint64_t)((*store)[-1].end - (*store)[-1].first));
         const PtxToken *lane = stored_at(--*store, argument->symbol, parameter->offset);
         if (lane || ptx_does(*store, OP_CALL))
             return lane;
@@ -85,6 +87,7 @@ static bool can_return_bounds(const Routine *callee) {
     if (function->symbol->address_taken || function->results.count != 1 ||
         !is_lone_word(function->results.items[0]))
         return false;
+    spend(callee, callee->callers.count + function->statements.count);
     VEC_EACH (call, &callee->callers) {
         const PtxSymbol *result = result_of(call->statement);
         if (!is_lone_word(result) || result->scope < 2)

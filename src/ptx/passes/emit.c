@@ -7,11 +7,13 @@ Text *emit_text(const Routine *routine) {
 
 void emit(Routine *routine, const char *format, ...) {
     va_list args;
+    size_t before = emit_text(routine)->size;
     va_start(args, format);
     text_puts(emit_text(routine), "\t");
     text_vprintf(emit_text(routine), format, args);
     text_puts(emit_text(routine), "\n");
     va_end(args);
+    spend(routine, emit_text(routine)->size - before);
 }
 
 Operand emit_register(Routine *routine, unsigned bits) {
@@ -23,15 +25,18 @@ Operand emit_register(Routine *routine, unsigned bits) {
 Operand emit_value(Routine *routine, unsigned bits, const char *opcode, const char *format, ...) {
     Operand result = emit_register(routine, bits);
     va_list args;
+    size_t before = emit_text(routine)->size;
     va_start(args, format);
     text_printf(emit_text(routine), "\t%s %s, ", opcode, result);
     text_vprintf(emit_text(routine), format, args);
     text_puts(emit_text(routine), ";\n");
     va_end(args);
+    spend(routine, emit_text(routine)->size - before);
     return result;
 }
 
 Operand emit_number(Routine *routine, int64_t number) {
+    spend(routine, PTX_VISIT);
     return arena_printf(routine->arena, "%" PRId64, number);
 }
 
@@ -43,6 +48,7 @@ static bool is_renamed(const PtxSymbol *symbol) {
 }
 
 Operand emit_name(Routine *routine, const PtxSymbol *symbol) {
+    spend(routine, symbol->name.size);
     if (is_renamed(symbol))
         return arena_printf(routine->arena, "%cgvs%u", symbol->kind == SYMBOL_LABEL ? '$' : '%',
                             symbol->id);
@@ -113,12 +119,14 @@ void emit_return(Routine *routine, Operand label) {
 }
 
 Operand *emit_names(Routine *routine, const PtxStatement *statement) {
+    spend(routine, (size_t)(statement->end - statement->first) * sizeof(Operand));
     return arena_new(routine->arena, Operand, (size_t)(statement->end - statement->first));
 }
 
 void emit_tokens(Routine *routine, const PtxStatement *statement, const PtxToken *first,
                  const PtxToken *end, const Operand *names) {
     Text *out = emit_text(routine);
+    spend(routine, ptx_span(first, end).size);
     for (const PtxToken *token = first; token < end; token++) {
         if (token > first && token[-1].text + token[-1].size != token->text)
             text_puts(out, " ");

@@ -80,8 +80,7 @@ static uint32_t *number_spans(const Routine *routine) {
 
 static bool is_constant(const PtxOperand *operand) {
     const PtxStatement *source;
-    while (ptx_does(source = ptx_definition(ptx_value(operand)), OP_MOV) ||
-           ptx_does(source, OP_NEG))
+    while (ptx_does(source = ptx_step_back(ptx_value(operand)), OP_MOV) || ptx_does(source, OP_NEG))
         operand = &source->operands[1];
     if (!ptx_value(operand))
         return operand->kind != OPERAND_LIST && operand->kind != OPERAND_SPECIAL;

@@ -12,6 +12,7 @@ static bool same_condition(const Check *a, const Check *b) {
 }
 
 Group *guard_group_for(const Groups *groups, const Check *check) {
+    ptx_spend(check->statement->block->module, groups->count);
     VEC_EACH (group, groups) {
         const Check *first = group->check;
         if (first->base == check->base && (first->base || first->origin == check->origin) &&

@@ -18,6 +18,7 @@ void heap_plan(Pass *pass) {
         changed = false;
         VEC_EACH (function, &pass->module.functions) {
             Routine *routine = (*function)->pass;
+            spend(routine, 1 + (*function)->statements.count);
             VEC_EACH (statement, &(*function)->statements) {
                 if (routine->frees || !ptx_does(statement, OP_CALL) ||
                     !statement->block->reachable || !may_free(routine, statement))
@@ -40,6 +41,7 @@ void heap_after(Routine *routine, const PtxStatement *statement) {
         emit_value(routine, 64, "ld.volatile.global.u64", "[%s+%zu]", state, HEAP_FIELD(not_lo)));
     Operand hi =
         emit_value(routine, 64, "ld.volatile.global.u64", "[%s+%zu]", state, HEAP_FIELD(hi));
+    spend(routine, routine->pass->shadows.count);
     VEC_EACH (shadow, &routine->pass->shadows) {
         Bounds held = (*shadow)->held;
         if ((*shadow)->routine != routine || !held.lo)

@@ -29,7 +29,9 @@ struct Junction {
     bool is_quiet, has_quiet_tail;
 };
 
+/* Each walk over the blocks comes through here. */
 static struct Junction *at(const Routine *routine, const PtxBlock *block) {
+    spend(routine, 1);
     return &routine->junctions[block->rank];
 }
 
@@ -106,15 +108,18 @@ static bool shares_loop(const Routine *routine, const PtxBlock *block, const Ptx
 
 static size_t ways_into(const PtxBlock *block) {
     size_t ways = 0;
+    ptx_spend(block->module, block->predecessors.count);
     VEC_EACH (from, &block->predecessors)
         ways += !ptx_dominates(block, *from);
     return ways;
 }
 
 static bool ends_thread(const PtxBlock *block) {
-    for (const PtxStatement *each = block->first; each < block->tail; each++)
+    for (const PtxStatement *each = block->first; each < block->tail; each++) {
+        ptx_spend(block->module, 1);
         if (each->kind == STATEMENT_INSTRUCTION)
             return false;
+    }
     return !block->successors.count;
 }
 
@@ -153,8 +158,8 @@ static bool gather(const Routine *routine, const Region *region, PtxBlocks *memb
 }
 
 static Region *outermost(Region *region) {
-    while (region && region->outer)
-        region = region->outer;
+    for (; region && region->outer; region = region->outer)
+        ptx_spend(region->head->module, 1);
     return region;
 }
 
@@ -291,8 +296,8 @@ static bool stays_in(const Routine *routine, const Region *region, const PtxBloc
     if (!target || target == region->join || target == region->head)
         return target == region->join;
     const Region *holder = at(routine, target)->region;
-    while (holder && holder != region)
-        holder = holder->outer;
+    for (; holder && holder != region; holder = holder->outer)
+        spend(routine, 1);
     return holder;
 }
 

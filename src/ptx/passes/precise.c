@@ -84,6 +84,7 @@ static void zero_results(Routine *routine, const PtxStatement *statement, const 
 /* ptxas takes a register that is written only under predicates to be live from the start. */
 static bool can_zero_first(const PtxStatement *statement) {
     PTX_EACH_VALUE (result, statement) {
+        ptx_spend(statement->block->module, (uint64_t)(statement->end - statement->first));
         PTX_EACH_VALUE (source, statement) {
             if (ptx_defines(result) && !ptx_defines(source) && source->symbol == result->symbol &&
                 source != statement->operands[1].base)

@@ -113,15 +113,14 @@ static void add_probe(Routine *routine, PtxStatement *statement, PtxAccess acces
                      .lanes = lanes};
     const Probe *model = find_model(routine, probe);
     note->probe_count += !model;
-    ManifestProbe site = {
-        survey_place(routine, statement, ptx_origin(function, access.address)),
-        function->is_kernel ? 0 : manifest_add_string(manifest, function->symbol->name),
-        instruction,
-        add_text(routine, statement),
-        access.align,
-        spaces[access.space].first,
-        access.kind,
-        model ? place - GV_PROBE_PLACE(model->word) : 0};
+    ManifestProbe site = {survey_place(routine, statement, ptx_origin(function, access.address)),
+                          function->is_kernel ? 0 : survey_name(routine, function->symbol),
+                          instruction,
+                          add_text(routine, statement),
+                          access.align,
+                          spaces[access.space].first,
+                          access.kind,
+                          model ? place - GV_PROBE_PLACE(model->word) : 0};
     for (; site.space <= spaces[access.space].last; site.space++, routine->probe_count++)
         if (manifest->probes.count == GV_MOST_PROBES || !vec_push(&manifest->probes, site))
             arena_fail(routine->arena, "the module has too many memory accesses");

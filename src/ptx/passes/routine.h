@@ -154,6 +154,10 @@ static inline Routine *routine_of(const PtxSymbol *symbol) {
                                                                          : NULL;
 }
 
+static inline void spend(const Routine *routine, uint64_t steps) {
+    ptx_spend(&routine->pass->module, steps);
+}
+
 static inline Note *note_of(const Routine *routine, const PtxStatement *statement) {
     return &routine->notes[statement - routine->function->statements.items];
 }
@@ -208,6 +212,8 @@ Text *emit_text(const Routine *routine);
 
 /* survey.c: finds the accesses and calls. */
 void survey_routine(Routine *routine);
+/* Adds a name to the manifest's strings. */
+uint32_t survey_name(Routine *routine, const PtxSymbol *symbol);
 /* Where a statement is in the source, and what it reaches. */
 ManifestSite survey_place(Routine *routine, const PtxStatement *statement, const PtxOrigin *origin);
 /* Counts something that no check covers. */

@@ -128,8 +128,10 @@ static bool place_access(Schedule *schedule, const PtxStatement *statement, Note
     if (!first)
         return false;
     note->earliest |= 1;
-    while (!run_takes(run_at(schedule, note->earliest), note, first))
+    while (!run_takes(run_at(schedule, note->earliest), note, first)) {
+        spend(schedule->routine, 2);
         note->earliest += 2;
+    }
     Run *run = run_at(schedule, note->earliest);
     run->latest = statement;
     run->check_count += note->check_count;

@@ -138,9 +138,7 @@ void shadow_enter(Routine *routine, const PtxBlock *block) {
 void shadow_leave(Routine *routine, const PtxBlock *block) {
     shadow_settle(routine);
     VEC_EACH (next, &block->successors) {
-        size_t edge = 0;
-        while ((*next)->predecessors.items[edge] != block)
-            edge++;
+        size_t edge = ptx_edge(block, *next);
         VEC_EACH (phi, &(*next)->phis) {
             const Shadow *shadow = shadow_of(routine, *phi);
             if (shadow)

@@ -34,9 +34,11 @@ static const PtxSymbol *receiver_of(const Routine *routine, const PtxStatement *
     const PtxSymbol *parameter = ptx_parameter_named(store);
     if (!parameter || is_result(routine, parameter))
         return NULL;
-    for (const PtxStatement *at = store; at < store->block->end; at++)
+    for (const PtxStatement *at = store; at < store->block->end; at++) {
+        spend(routine, 1);
         if (ptx_does(at, OP_CALL))
             return ptx_callee(at)->first->symbol;
+    }
     return NULL;
 }
 
@@ -65,6 +67,7 @@ static void follow_inputs(Leads *leads, Routine *routine, const PtxOrigin *origi
     }
     Routine *callee =
         origin->kind == ORIGIN_RESULT ? routine_of(ptx_callee(origin->call)->first->symbol) : NULL;
+    spend(routine, callee ? (uint64_t)(callee->function->end - callee->function->body) : 0);
     for (size_t i = 0; callee && i < callee->function->statements.count; i++) {
         const PtxStatement *store = &callee->function->statements.items[i];
         if (stores_words(store) && is_result(callee, ptx_parameter_named(store)))

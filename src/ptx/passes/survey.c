@@ -4,21 +4,23 @@
 /* Offsets from one base stay below this, so that sums of them fit in 32 bits. */
 enum { FARTHEST_OFFSET = 1 << 29 };
 
-static void tally(Arena *arena, Tallies *tallies, const char *name, uint32_t count) {
+static void tally(const Routine *routine, Tallies *tallies, const char *name, uint32_t count) {
+    spend(routine, tallies->count * (PTX_VISIT + strlen(name) / 16));
     VEC_EACH (known, tallies) {
         if (strcmp(known->name, name) == 0) {
             known->count += count;
             return;
         }
     }
-    arena_push(arena, tallies, (Tally){name, count});
+    arena_push(routine->arena, tallies, (Tally){name, count});
 }
 
 void survey_uncovered(Routine *routine, const char *name) {
-    tally(routine->arena, &routine->uncovered, name, 1);
+    tally(routine, &routine->uncovered, name, 1);
 }
 
-static const PtxFile *file_of(const Pass *pass, const PtxLocation *location) {
+static const PtxFile *file_of(Pass *pass, const PtxLocation *location) {
+    ptx_spend(&pass->module, 1 + pass->module.files.count / 2);
     VEC_EACH (file, &pass->module.files) {
         if (file->number == location->file)
             return file;
@@ -36,9 +38,10 @@ static bool is_toolkit_header(Span path) {
 }
 
 /* A fault in atomicAdd or __ldg is the fault of the line that uses it. */
-static const PtxLocation *own_location(const Pass *pass, const PtxStatement *statement) {
+static const PtxLocation *own_location(Pass *pass, const PtxStatement *statement) {
     for (const PtxLocation *at = statement->location; at; at = at->inlined_at) {
         const PtxFile *file = file_of(pass, at);
+        ptx_spend(&pass->module, file ? file->path.size : 0);
         if (file && !is_toolkit_header(file->path))
             return at;
     }
@@ -62,12 +65,17 @@ static void place_site(Pass *pass, const PtxStatement *statement, ManifestSite *
     site->line = location->line;
 }
 
+uint32_t survey_name(Routine *routine, const PtxSymbol *symbol) {
+    spend(routine, symbol->name.size);
+    return manifest_add_string(routine->pass->manifest, symbol->name);
+}
+
 ManifestSite survey_place(Routine *routine, const PtxStatement *statement,
                           const PtxOrigin *origin) {
     ManifestSite site = {.kernel = routine->kernel_number};
     place_site(routine->pass, statement, &site);
     if (origin && origin->kind == ORIGIN_VARIABLE && origin->symbol->space != PTX_LOCAL)
-        site.variable = manifest_add_string(routine->pass->manifest, origin->symbol->name);
+        site.variable = survey_name(routine, origin->symbol);
     if (origin && origin->kind == ORIGIN_PARAMETER && routine->function->is_kernel)
         site.argument = (uint32_t)origin->symbol->parameter + 1;
     return site;
@@ -95,7 +103,7 @@ static void peel(const Routine *routine, Check *check) {
     check->base = ptx_value(check->access.address);
     check->offset = check->access.address->offset;
     while (ptx_is_stable(check->base)) {
-        const PtxStatement *step = ptx_definition(check->base);
+        const PtxStatement *step = ptx_step_back(check->base);
         int64_t added = 0;
         if (!ptx_does(step, OP_MOV) &&
             !(ptx_does(step, OP_ADD) && ptx_constant(&step->operands[2], &added)))
@@ -192,6 +200,7 @@ void survey_routine(Routine *routine) {
 typedef VEC(Routine *) Routines;
 
 static void visit(Routines *reached, const Routine *kernel, Routine *routine) {
+    spend(kernel, PTX_VISIT);
     if (routine->visitor != kernel)
         arena_push(kernel->arena, reached, routine);
     routine->visitor = kernel;
@@ -207,6 +216,7 @@ static Routines reachable_from(Routine *kernel) {
         }
         if (!routine->calls_indirectly)
             continue;
+        spend(kernel, kernel->pass->module.functions.count);
         VEC_EACH (function, &kernel->pass->module.functions) {
             if ((*function)->symbol->address_taken)
                 visit(&reached, kernel, (*function)->pass);
@@ -221,11 +231,12 @@ void survey_coverage(Routine *kernel, ManifestKernel *out) {
     VEC_EACH (routine, &reached) {
         out->covered += (*routine)->covered;
         VEC_EACH (part, &(*routine)->uncovered) {
-            tally(kernel->arena, &total, part->name, part->count);
+            tally(kernel, &total, part->name, part->count);
         }
     }
     const char *list = "";
     VEC_EACH (part, &total) {
+        spend(kernel, strlen(list) + strlen(part->name));
         list = arena_printf(kernel->arena, "%s%s%s %u", list, *list ? ", " : "", part->name,
                             part->count);
     }
