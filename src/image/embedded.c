@@ -7,6 +7,8 @@
 
 #include <ctype.h>
 
+enum { MOST_LINES = 1 << 24 };
+
 typedef struct {
     Span text;
     const LineRow *source; /* of this line's machine code */
@@ -14,6 +16,13 @@ typedef struct {
 } Line;
 
 typedef VEC(Line) Lines;
+
+static size_t count_lines(Span text) {
+    size_t count = 0;
+    for (size_t at = 0; at < text.size; at++)
+        count += !text.data[at];
+    return count;
+}
 
 static bool split(Span text, Lines *lines) {
     for (size_t at = 0; at < text.size;) {
@@ -34,9 +43,14 @@ static bool is_quotable(const char *text) {
     return !text || !strpbrk(text, "\"\\\n\r");
 }
 
+static void forget_unquotable_files(LineTable *source) {
+    VEC_EACH (file, &source->files)
+        if (!is_quotable(file->folder) || !is_quotable(file->name))
+            file->name = "";
+}
+
 static bool has_file(const LineTable *source, uint64_t number) {
-    const LineFile *file = number - 1 < source->files.count ? &source->files.items[number - 1] : 0;
-    return file && is_quotable(file->folder) && is_quotable(file->name);
+    return number - 1 < source->files.count && *source->files.items[number - 1].name;
 }
 
 static bool starts_by(const LineRow *row, const LineRow *place) {
@@ -106,15 +120,19 @@ static void write_lines(const Lines *lines, Text *out) {
     }
 }
 
-void embedded_ptx(const ElfFile *cubin, Text *out) {
+bool embedded_ptx(const ElfFile *cubin, Text *out, Error *error) {
+    Span text = elf_file_section(cubin, ".nv_debug_ptx_txt");
+    if (count_lines(text) > MOST_LINES)
+        return error_set(error, "the cubin's PTX has more than %d lines", MOST_LINES);
     Lines lines = {0};
     LineTable ptx = {0}, source = {0};
-    out->failed |= !split(elf_file_section(cubin, ".nv_debug_ptx_txt"), &lines);
+    out->failed |= !split(text, &lines);
     bool located = lines.count &&
                    lines_decode(elf_file_section(cubin, ".nv_debug_line_sass"), &ptx) &&
                    lines_decode(elf_file_section(cubin, ".debug_line"), &source) &&
                    describe_same_code(&ptx, &source);
     if (located) {
+        forget_unquotable_files(&source);
         join(&ptx, &source, &lines);
         place_directives(&lines);
     }
@@ -124,4 +142,5 @@ void embedded_ptx(const ElfFile *cubin, Text *out) {
     lines_free(&ptx);
     lines_free(&source);
     vec_free(&lines);
+    return !out->failed || error_set(error, "cannot copy the cubin's PTX: out of memory");
 }

@@ -2,9 +2,10 @@
 #ifndef GPUVET_IMAGE_EMBEDDED_H
 #define GPUVET_IMAGE_EMBEDDED_H
 
+#include "base/error.h"
 #include "image/elf.h"
 
 /* Appends that PTX, if there is any, with its source lines where the cubin can tell them. */
-void embedded_ptx(const ElfFile *cubin, Text *out);
+bool embedded_ptx(const ElfFile *cubin, Text *out, Error *error);
 
 #endif

@@ -30,6 +30,9 @@ enum {
     LZ4_BEST_RATIO = 255,
 };
 
+/* Small data may expand by any ratio, as an array of zeros does. */
+enum { MOST_ENTRIES = 1 << 16, ALWAYS_UNPACKED = 64 << 20, HIGHEST_RATIO = 1000 };
+
 /* The rest of a PTX entry's header holds its file's name and the options for compiling it. */
 static bool is_relocatable(Source source, uint64_t at, const EntryHeader *header) {
     static const char option[] = "--compile-only";
@@ -51,6 +54,8 @@ static bool read_entry(Fatbin *fatbin, uint64_t *at, Error *error) {
     EntryHeader header = {0};
     const size_t least = offsetof(EntryHeader, key);
     uint64_t room = fatbin->size - *at;
+    if (fatbin->entries.count == MOST_ENTRIES)
+        return error_set(error, "the fat binary has more than %d entries", MOST_ENTRIES);
     if (!source_read(fatbin->source, *at, &header, least) || header.header_size < least ||
         header.header_size > room || header.stored_size > room - header.header_size ||
         header.compressed_size > header.stored_size ||
@@ -104,6 +109,11 @@ static bool may_expand_to(const Text *packed, bool zstd, uint64_t size) {
 static bool decompress(const FatbinEntry *entry, const Text *packed, Text *out, Error *error) {
     bool zstd = entry->flags & FLAG_ZSTD;
     if (may_expand_to(packed, zstd, entry->plain_size)) {
+        if (entry->plain_size > MAX(ALWAYS_UNPACKED, packed->size * HIGHEST_RATIO))
+            return error_set(error,
+                             "the fat binary's data would expand to more than 64 MiB, and more "
+                             "than %d times its size",
+                             HIGHEST_RATIO);
         if (!source_make_room(out, entry->plain_size, error))
             return false;
         size_t size = zstd ? ZSTD_decompress(out->data, out->size, packed->data, packed->size)

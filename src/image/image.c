@@ -78,9 +78,8 @@ static bool take_ptx(const Fatbin *fatbin, unsigned arch, ArchSuffix suffix, Ima
 }
 
 static bool take_embedded(const ElfFile *cubin, const char *otherwise, Image *out, Error *error) {
-    embedded_ptx(cubin, &out->ptx);
-    if (out->ptx.failed)
-        return error_set(error, "cannot copy the cubin's PTX: out of memory");
+    if (!embedded_ptx(cubin, &out->ptx, error))
+        return false;
     return (out->ptx.size && strstr(out->ptx.data, ".version")) || without_ptx(out, otherwise);
 }
 

@@ -4,6 +4,7 @@
 enum { OP_EXTENDED, OP_COPY, OP_ADVANCE_PC, OP_ADVANCE_LINE, OP_SET_FILE };
 enum { OP_CONST_ADD_PC = 8, OP_FIXED_ADVANCE_PC };
 enum { EXTENDED_END_SEQUENCE = 1 };
+enum { LONGEST_PATH = 4096, MOST_FILES = 1 << 14, MOST_ROWS = 1 << 24 };
 
 /* Reading past the end sets `failed`, and gives zeros. */
 typedef struct {
@@ -52,6 +53,7 @@ static uint64_t take_leb128(Input *input, bool is_signed) {
 /* NULL for the empty string that ends a list. */
 static const char *take_string(Input *input) {
     Span bytes = take(input, strnlen(input->rest.data, input->rest.size) + 1);
+    input->failed |= bytes.size > LONGEST_PATH;
     return bytes.size > 1 ? bytes.data : NULL;
 }
 
@@ -59,13 +61,13 @@ static const char *take_string(Input *input) {
 static void take_files(Input *header, LineTable *table) {
     VEC(const char *) folders = {0};
     for (const char *folder; (folder = take_string(header));)
-        header->failed |= !vec_push(&folders, folder);
+        header->failed |= folders.count == MOST_FILES || !vec_push(&folders, folder);
     for (const char *name; (name = take_string(header));) {
         uint64_t folder = take_leb128(header, false) - 1;
         take_leb128(header, false);
         take_leb128(header, false);
         LineFile file = {folder < folders.count ? folders.items[folder] : NULL, name};
-        header->failed |= !vec_push(&table->files, file);
+        header->failed |= table->files.count == MOST_FILES || !vec_push(&table->files, file);
     }
     vec_free(&folders);
 }
@@ -89,7 +91,9 @@ static void start_sequence(Machine *machine) {
 }
 
 static void add_row(Machine *machine) {
-    machine->input.failed |= !vec_push(&machine->table->rows, machine->row);
+    LineTable *table = machine->table;
+    machine->input.failed |=
+        table->rows.count == MOST_ROWS || !vec_push(&table->rows, machine->row);
 }
 
 static void run_extended(Machine *machine) {

@@ -22,7 +22,8 @@ typedef struct {
     VEC(uint64_t) ends; /* each sequence's size */
 } LineTable;
 
-/* False if the table is missing or damaged. The caller calls lines_free either way. */
+/* False if the table is missing, damaged or beyond the limits. The caller calls lines_free either
+ * way. */
 bool lines_decode(Span section, LineTable *out);
 void lines_free(LineTable *table);
 

@@ -9,7 +9,9 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { SMALLEST_PAGE = 4096 };
+#define TOO_LARGE "the image's code is too large: it has 2 GiB or more"
+
+enum { SMALLEST_PAGE = 4096, LARGEST_CODE = INT_MAX };
 
 /* For sandboxes that forbid process_vm_readv. The write is a raw call, since a sanitizer in the
  * program would object to its range. */
@@ -49,10 +51,11 @@ bool source_read(Source source, uint64_t offset, void *out, size_t size) {
 }
 
 bool source_make_room(Text *out, uint64_t size, Error *error) {
-    char *data = size <= INT_MAX ? malloc(size + 1) : NULL;
+    if (size > LARGEST_CODE)
+        return error_set(error, TOO_LARGE);
+    char *data = malloc(size + 1);
     if (!data)
-        return error_set(error, "the image's code is too large: %llu bytes",
-                         (unsigned long long)size);
+        return error_set(error, "cannot copy the image: %s", strerror(ENOMEM));
     data[size] = '\0';
     *out = (Text){.data = data, .size = size, .capacity = size + 1};
     return true;
@@ -75,6 +78,8 @@ bool source_copy_text(Source source, Text *out, Error *error) {
         if (!source_read(source, out->size, page, size))
             return error_set(error, "the image runs into unreadable memory");
         length = strnlen(page, size);
+        if (out->size + length > LARGEST_CODE)
+            return error_set(error, TOO_LARGE);
         text_append(out, page, length);
     }
     return !out->failed || error_set(error, "cannot copy the image: %s", strerror(ENOMEM));

@@ -5,7 +5,7 @@
 
 #include <ctype.h>
 
-enum { STT_CUDA_OBJECT = 13 };
+enum { STT_CUDA_OBJECT = 13, MOST_NAME_BYTES = 64 << 20 };
 
 static void add(Span name, Text *out) {
     static const char *const made[] = {"$",         ".",     "_ZTV",     "__unnamed",
@@ -22,12 +22,15 @@ static void add(Span name, Text *out) {
 static void list_symbols(const ElfFile *cubin, Text *out) {
     Span symbols = elf_file_section(cubin, ".symtab"), names = elf_file_section(cubin, ".strtab");
     Elf64_Sym symbol;
-    for (size_t i = 1; i < symbols.size / sizeof symbol; i++) {
+    /* Any number of symbols can share one long name. */
+    for (size_t i = 1, read = 0; i < symbols.size / sizeof symbol && !out->failed; i++) {
         memcpy(&symbol, symbols.data + i * sizeof symbol, sizeof symbol);
         unsigned type = ELF64_ST_TYPE(symbol.st_info);
         if ((type == STT_OBJECT || type == STT_CUDA_OBJECT) && symbol.st_name < names.size) {
-            const char *name = names.data + symbol.st_name;
-            add((Span){name, strnlen(name, names.size - symbol.st_name)}, out);
+            const char *start = names.data + symbol.st_name;
+            Span name = {start, strnlen(start, names.size - symbol.st_name)};
+            out->failed = (read += name.size) > MOST_NAME_BYTES;
+            add(name, out);
         }
     }
 }

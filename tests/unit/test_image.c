@@ -174,6 +174,14 @@ TEST(text_must_be_ptx) {
     assert_contains(outcome(NULL, IMAGE_UNKNOWN_SIZE, 90, false), "empty");
 }
 
+TEST(too_much_code_is_refused_uncopied) {
+    size_t size = (size_t)2 << 30;
+    void *zeros = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    assert_ptr_not_equal(zeros, MAP_FAILED);
+    assert_contains(outcome(zeros, size, 90, false), "2 GiB or more");
+    munmap(zeros, size);
+}
+
 /* Opens a copy that ends where unreadable memory begins, with and without its size. */
 static bool opens_at_an_edge(const void *data, size_t size) {
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
@@ -206,6 +214,7 @@ int main(void) {
         cmocka_unit_test(a_wrapper_in_a_file_is_not_followed_into_our_memory),
         cmocka_unit_test(each_damaged_field_is_named),
         cmocka_unit_test(text_must_be_ptx),
+        cmocka_unit_test(too_much_code_is_refused_uncopied),
         cmocka_unit_test(no_cut_and_no_changed_byte_leads_out_of_the_image),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
