@@ -105,6 +105,12 @@ void snapshot_settle(Snapshot *snapshot);
 /* The same for any ranges. Returns how many are left. */
 size_t snapshot_settle_ranges(ScanRange *ranges, size_t count);
 
+/* False if its extents have more bytes than its file, and so use some of them again and again. */
+bool snapshot_fits(const Snapshot *snapshot, uint64_t file_size);
+static inline bool snapshot_is_alignment(uint64_t bytes) {
+    return bytes == 1 || bytes == 2 || bytes == 4 || bytes == 8;
+}
+
 /* Empty for 0. */
 const char *snapshot_string(const Snapshot *snapshot, uint32_t id);
 /* Each gives NULL if there is none. A buffer that is named by a handle holds only that address. */

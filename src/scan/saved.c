@@ -5,7 +5,7 @@
 #include <xxhash.h>
 
 /* A search can be resumed only by a gpuvet that searches in the same way. */
-enum { METHOD = 1, BLOCK = 1 << 20, LONGEST_TEXT = 1 << 20 };
+enum { METHOD = 1, BLOCK = 1 << 20, LONGEST_TEXT = 1 << 20, MOST_PER_NODE = 64 };
 
 /* Then come the text, the paths' lengths and pairs, the engine's memory, and a hash of all that. */
 typedef struct {
@@ -85,10 +85,29 @@ static bool take(Loader *loader, void *to, size_t size) {
 #define DAMAGED                                                                                    \
     "the saved search is damaged, or is another version's; give --target to search its map anew"
 
+/* Anyone can make the hashes hold, so they only show accidents. */
+static bool is_sound(const Head *head, uint64_t size) {
+    const Query *query = &head->query;
+    return head->text_size <= LONGEST_TEXT && head->path_count <= size &&
+           head->pair_count <= size / sizeof(ScanPair) && query->depth - 1 < SEARCH_DEEPEST &&
+           query->last_count <= MIN(query->depth, SEARCH_MOST_LAST) &&
+           query->offsets_per_node <= MOST_PER_NODE && snapshot_is_alignment(query->alignment);
+}
+
+static bool paths_add_up(const Paths *paths) {
+    uint64_t pairs = 0;
+    VEC_EACH (length, &paths->lengths) {
+        if (!*length)
+            return false;
+        pairs += *length;
+    }
+    return pairs == paths->pairs.count;
+}
+
 static bool take_head(const Snapshot *snapshot, Loader *loader, Head *head, Text *text) {
     *loader = (Loader){snapshot, snapshot->search.offset, 0};
     if (!take(loader, head, sizeof *head) || head->method != METHOD ||
-        head->hash != hash_head(*head) || head->text_size > LONGEST_TEXT ||
+        head->hash != hash_head(*head) || !is_sound(head, snapshot->search.size) ||
         !text_reserve(text, head->text_size))
         return false;
     loader->hash = head->hash;
@@ -131,8 +150,8 @@ bool search_load_state(const Snapshot *snapshot, Search *search, Error *error) {
     }
     text_free(&text);
     uint64_t hash = loader.hash, stored;
-    if (!is_good || !take(&loader, &stored, sizeof stored) || stored != hash)
+    if (!is_good || !take(&loader, &stored, sizeof stored) || stored != hash ||
+        !paths_add_up(paths) || !search_restore(search, &head.place))
         return error_set(error, DAMAGED);
-    search->place = head.place;
     return true;
 }

@@ -133,6 +133,16 @@ static void mark(Search *search) {
     finish_level(search);
 }
 
+static void rank_reached(Search *search, uint64_t level) {
+    ScanStep step = search->base;
+    step.operation = SCAN_COUNT;
+    step.except = level ? set_at(search, search->reached, level - 1) : 0;
+    step.out = set_at(search, search->reached, level);
+    step.more = set_at(search, search->ranks, level);
+    engine_run(search->engine, &step, search->words);
+    engine_sum(search->engine, step.more, search->words, search->scratch);
+}
+
 /* The reached set of a level has those of them that a root leads to in at most so many steps. */
 static void reach(Search *search) {
     uint64_t level = search->place.level;
@@ -144,10 +154,7 @@ static void reach(Search *search) {
     step.out = set_at(search, search->reached, level);
     if (!take_slice(search, &step))
         return;
-    step.operation = SCAN_COUNT;
-    step.more = set_at(search, search->ranks, level);
-    engine_run(search->engine, &step, search->words);
-    engine_sum(search->engine, step.more, search->words, search->scratch);
+    rank_reached(search, level);
     finish_level(search);
 }
 
@@ -246,6 +253,73 @@ static void grow(Search *search) {
     if (search->engine->budget->progress)
         search->engine->budget->progress("listing the paths",
                                          (double)(place->length - 1) / (double)search->query.depth);
+}
+
+/* No set may have, or gain from the spans, a bit beyond the last pointer. */
+static bool sets_are_sound(const Search *search) {
+    Engine *engine = search->engine;
+    uint64_t words[1024], sum = 0, last = search->words - 1;
+    for (uint64_t set = 0; set < 2 * search->query.depth + 1; set++) {
+        engine->read(engine, words, set_at(search, search->marked, set) + last * sizeof *words,
+                     sizeof *words);
+        if (*words >> engine->count % 64)
+            return false;
+    }
+    for (uint64_t at = 0; at < last; at += COUNT_OF(words)) {
+        size_t count = MIN(last - at, COUNT_OF(words));
+        engine->read(engine, words, search->spans + at * sizeof *words, count * sizeof *words);
+        while (count)
+            sum += words[--count];
+    }
+    return !sum;
+}
+
+static bool queue_is_sound(const Search *search, const SearchPlace *place, uint64_t level) {
+    Engine *engine = search->engine;
+    uint64_t size = place->queues[level].size;
+    ScanItem *items = size - 1 < QUEUE_ROOM ? malloc(size * sizeof *items) : NULL;
+    bool is_sound = items;
+    if (items)
+        engine->read(engine, items, search->base.queues + level * QUEUE_ROOM * sizeof *items,
+                     size * sizeof *items);
+    for (size_t i = 0; is_sound && i < size; i++)
+        is_sound = level ? (items[i].node < engine->count || items[i].node == SCAN_LOOPED) &&
+                               items[i].parent < place->queues[level - 1].size
+                         : items[i].node == SCAN_TARGET;
+    free(items);
+    return is_sound;
+}
+
+static bool restore_queues(Search *search, const SearchPlace *place) {
+    for (uint64_t level = 0; level <= place->level; level++) {
+        if (!queue_is_sound(search, place, level))
+            return false;
+        open_queue(search, level, place->queues[level].size);
+        if (place->queues[level].taken > search->place.queues[level].children)
+            return false;
+        search->place.queues[level].taken = place->queues[level].taken;
+    }
+    return true;
+}
+
+/* Ranks and running sums cost little, so they are worked out again and need no trust. */
+bool search_restore(Search *search, const SearchPlace *place) {
+    uint64_t depth = search->query.depth;
+    if (place->phase > PHASE_GROW || place->level >= depth || place->length > depth ||
+        place->cursor % 64 || place->cursor > search->engine->count ||
+        place->end > SEARCH_AT_LIMIT || !sets_are_sound(search))
+        return false;
+    search->place = *place;
+    uint64_t ranked = place->phase == PHASE_GROW    ? depth
+                      : place->phase == PHASE_REACH ? place->level
+                                                    : 0;
+    for (uint64_t level = 0; level < ranked; level++)
+        rank_reached(search, level);
+    if (!place->length)
+        return !place->queues->children && !place->queues->taken &&
+               (place->phase != PHASE_GROW || !place->level);
+    return place->phase == PHASE_GROW && place->level < place->length &&
+           restore_queues(search, place);
 }
 
 bool search_advance(Search *search) {

@@ -56,6 +56,9 @@ typedef struct {
 void search_start(Search *search, const Snapshot *snapshot);
 /* Does a slice of work. False once the search has ended, or the engine has failed. */
 bool search_advance(Search *search);
+/* Goes on from a place and an engine's memory that came from a file. False if they would lead a
+ * step out of bounds. */
+bool search_restore(Search *search, const SearchPlace *place);
 void search_free(Search *search);
 
 /* saved.c. Writes the engine's map with the snapshot's lists; and the search, if it is not NULL,
