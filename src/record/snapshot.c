@@ -100,6 +100,13 @@ void snapshot_settle(Snapshot *snapshot) {
     snapshot->roots.count = trim(snapshot->roots.items, snapshot->roots.count, sizeof(Root));
 }
 
+bool snapshot_fits(const Snapshot *snapshot, uint64_t file_size) {
+    VEC_EACH (extent, &snapshot->extents)
+        if (__builtin_sub_overflow(file_size, extent->size, &file_size))
+            return false;
+    return true;
+}
+
 /* The last item that starts at or below the address, or else the first; NULL for an empty list. */
 static const void *floor_of(const void *items, size_t count, size_t size, uint64_t address) {
     const char *low = count ? items : NULL;

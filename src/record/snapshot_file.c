@@ -33,7 +33,7 @@ static bool lies_within(Section section, uint64_t size) {
 
 static bool load_list(const Snapshot *snapshot, const Header *header, Section section,
                       void *items_address, size_t *capacity, size_t size) {
-    return lies_within(section, header->size) && section.size <= LARGEST_LIST &&
+    return lies_within(section, header->size) &&
            vec_grow(items_address, capacity, section.size / size + 1, size) &&
            snapshot_read_file(snapshot, *(void **)items_address, section.size, section.offset);
 }
@@ -50,6 +50,16 @@ static bool load_lists(Snapshot *snapshot, const Header *header) {
         return false;
     strings->data[strings->size = header->strings.size] = '\0';
     snapshot_settle(snapshot);
+    return true;
+}
+
+static bool has_long_list(const Header *header) {
+#define IS_LONG(list)                                                                              \
+    (header->list.size > LARGEST_LIST && lies_within(header->list, header->size)) ||
+    return LISTS(IS_LONG) IS_LONG(strings) false;
+}
+
+static bool is_sound(const Snapshot *snapshot, const Header *header) {
     uint64_t end = 0;
     VEC_EACH (extent, &snapshot->extents) {
         if (!lies_within((Section){extent->offset, extent->size}, header->size) ||
@@ -62,7 +72,8 @@ static bool load_lists(Snapshot *snapshot, const Header *header) {
         if (root->kind >= ROOT_KINDS)
             return false;
     return lies_within(header->filed_pairs, header->size) &&
-           lies_within(header->search, header->size);
+           lies_within(header->search, header->size) && snapshot_fits(snapshot, header->size) &&
+           (!header->facts.alignment || snapshot_is_alignment(header->facts.alignment));
 }
 
 bool snapshot_load(Snapshot *snapshot, const char *path, Error *error) {
@@ -76,10 +87,13 @@ bool snapshot_load(Snapshot *snapshot, const char *path, Error *error) {
                          header.format, FORMAT);
     if (!has_header || (uint64_t)info.st_size < header.size)
         return error_set(error, "the snapshot %.300s is cut short; copy it or take it again", path);
+    if (has_long_list(&header))
+        return error_set(error, "the snapshot %.300s has a list of more than 1 GiB", path);
     snapshot->facts = header.facts;
     snapshot->filed_pairs = header.filed_pairs;
     snapshot->search = header.search;
-    return (snapshot_is_one(header.magic, sizeof header.magic) && load_lists(snapshot, &header)) ||
+    return (snapshot_is_one(header.magic, sizeof header.magic) && load_lists(snapshot, &header) &&
+            is_sound(snapshot, &header)) ||
            error_set(error, "the snapshot %.300s is damaged", path);
 }
 

@@ -123,13 +123,16 @@ bool core_load(Snapshot *snapshot, const char *path, Error *error) {
                           "the core file is cut short, and lacks %" PRIu64
                           " bytes of memory; see `ulimit -c`",
                           missing);
-    bool has_threads = layout.threads.count;
-    layout_apply(&layout, snapshot);
+    bool has_threads = layout.threads.count, fits = snapshot_fits(snapshot, (uint64_t)info.st_size);
+    if (fits)
+        layout_apply(&layout, snapshot);
     layout_free(&layout);
     if (header.e_type && header.e_type != ET_CORE)
         return error_set(error, "%.300s is a program or a library, and not a core file", path);
     if (header.e_type && !is_own)
         return error_set(error, "%.300s is the core file of another kind of processor", path);
+    if (!fits)
+        return error_set(error, "the core file %.300s is damaged: its segments overlap", path);
     if (!has_threads)
         return error_set(error,
                          "the core file %.300s is cut short or damaged: its list of threads and "

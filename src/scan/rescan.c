@@ -1,26 +1,45 @@
 /* Follows a path forwards from the root of the same name. */
 #include "scan/rescan.h"
 
-/* A module is known by its file's name, so that it may have been moved or rebuilt. */
-static bool are_alike(const Snapshot *first, const Root *a, const Snapshot *second, const Root *b) {
-    return a->kind == b->kind &&
-           strcmp(basename(snapshot_string(first, a->name)),
-                  basename(snapshot_string(second, b->name))) == 0 &&
-           (a->kind == ROOT_MODULE ||
-            strcmp(snapshot_string(first, a->symbol), snapshot_string(second, b->symbol)) == 0) &&
-           (a->range.start < SNAPSHOT_NOWHERE ||
-            a->range.start - a->base == b->range.start - b->base);
+#include "base/map.h"
+
+static uint64_t hash_string(const char *string) {
+    return hash_bytes(string, strlen(string), 0);
+}
+
+/* A module is known by its file's name, so that it may have been moved or rebuilt. A root without
+ * an address is also known by its offset. */
+static uint64_t likeness(const Snapshot *snapshot, const Root *root, bool with_offset) {
+    const uint64_t same[] = {
+        root->kind, hash_string(basename(snapshot_string(snapshot, root->name))),
+        root->kind == ROOT_MODULE ? 0 : hash_string(snapshot_string(snapshot, root->symbol)),
+        with_offset, with_offset ? root->range.start - root->base : 0};
+    return hash_bytes(same, sizeof same, 0);
+}
+
+/* Of several that are alike, the first counts. */
+static bool find_twins(Rescan *rescan, const Snapshot *first) {
+    Snapshot *second = &rescan->snapshot;
+    Map known = {0};
+    bool is_good = (rescan->twins = (const Root **)calloc(first->roots.count + 1, sizeof(Root *)));
+    for (size_t i = second->roots.count; is_good && i-- > 0;) {
+        Root *root = &second->roots.items[i];
+        is_good = map_put(&known, likeness(second, root, false), root) &&
+                  map_put(&known, likeness(second, root, true), root);
+    }
+    for (size_t i = 0; is_good && i < first->roots.count; i++) {
+        const Root *root = &first->roots.items[i];
+        rescan->twins[i] =
+            map_get(&known, likeness(first, root, root->range.start >= SNAPSHOT_NOWHERE));
+    }
+    map_free(&known);
+    return is_good;
 }
 
 bool rescan_prepare(Rescan *rescan, const Snapshot *first, unsigned alignment, Budget *budget,
                     Error *error) {
-    if (!(rescan->twins = (const Root **)calloc(first->roots.count + 1, sizeof(const Root *))))
+    if (!find_twins(rescan, first))
         return error_set(error, "out of memory");
-    for (size_t i = 0; i < first->roots.count; i++)
-        for (size_t j = 0; !rescan->twins[i] && j < rescan->snapshot.roots.count; j++)
-            if (are_alike(first, &first->roots.items[i], &rescan->snapshot,
-                          &rescan->snapshot.roots.items[j]))
-                rescan->twins[i] = &rescan->snapshot.roots.items[j];
     return map_build(&rescan->snapshot, alignment, true, budget, &rescan->forward, error);
 }
 
