@@ -1,8 +1,9 @@
 /* Takes what the CLI found to hold the leaked buffers, and the blocks that were used after their
  * free. */
 #include "analysis/state.h"
+#include "record/json_load.h"
 
-#include <jansson.h>
+enum { MOST_PATHS = 1024 }; /* for one buffer or finding */
 
 static uint64_t key_of(uint64_t pid, bool is_finding, uint64_t id) {
     const uint64_t same[] = {pid, is_finding, id};
@@ -30,16 +31,17 @@ static void take_line(Analysis *analysis, const json_t *line) {
     own->count += number_of(line, "count");
     own->reachable += json_is_true(json_object_get(line, "reachable"));
     own->lost += json_is_false(json_object_get(line, "reachable"));
-    HeldBy *holder = text && json_is_object(json_object_get(line, "path"))
+    HeldBy **end = &own->first;
+    size_t listed = 0;
+    for (; *end; listed++)
+        end = &(*end)->next;
+    HeldBy *holder = text && json_is_object(json_object_get(line, "path")) && listed < MOST_PATHS
                          ? store_block(analysis, sizeof *holder)
                          : NULL;
     if (!holder)
         return;
     holder->text = store_string(analysis, text);
     holder->json = store_adopt(analysis, json_dumps(json_object_get(line, "path"), JSON_COMPACT));
-    HeldBy **end = &own->first;
-    while (*end)
-        end = &(*end)->next;
     *end = holder->text && holder->json ? holder : NULL;
 }
 
@@ -50,9 +52,11 @@ void analysis_add_holders(Analysis *analysis, const char *folder) {
     if (!recording_read_part(folder, PART_HOLDERS, &text, &error))
         analysis_lose(analysis, error.text);
     for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
-        json_t *object = json_loads(line, 0, NULL);
+        json_t *object = json_load_limited(span_of(line), 0, &(json_error_t){0});
         if (json_is_object(object))
             take_line(analysis, object);
+        else if (*line)
+            analysis_lose(analysis, "a line of the recording's holders is damaged");
         json_decref(object);
     }
     text_free(&text);

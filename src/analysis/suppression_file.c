@@ -190,7 +190,8 @@ static bool read_file(const char *path, Text *text, Error *error) {
     if (file)
         fclose(file);
     return !cause ||
-           error_set(error, "cannot read the suppressions %.300s: %s", path, strerror(cause));
+           error_set(error, "cannot read the suppressions %.300s: %s", path,
+                     cause == EFBIG ? "it is too large: the limit is 16 MiB" : strerror(cause));
 }
 
 bool analysis_read_suppressions(Analysis *analysis, const char *path, Error *error) {

@@ -1,12 +1,12 @@
 /* Reads a case's manifest, and gives its arguments the names that only the CLI can find. */
 #include "base/file.h"
 #include "record/capture_fields.h"
+#include "record/json_load.h"
 
-#include <jansson.h>
 #include <stdio.h>
 #include <unistd.h>
 
-enum { MANIFEST_MAX = 256 << 20 };
+enum { MANIFEST_MAX = 64 << 20, LONGEST_LIST = 1 << 15 };
 
 static bool read_text(const Field *field, const json_t *value, char **out) {
     char safe[CAPTURE_NAME_MAX + 1];
@@ -60,6 +60,8 @@ static bool read_lists(const json_t *root, Case *out, Error *error) {
     const json_t *buffers = json_object_get(root, "buffers");
     if (!json_is_array(arguments) || !json_is_array(buffers))
         return error_set(error, "it lacks \"arguments\" or \"buffers\"");
+    if (MAX(json_array_size(arguments), json_array_size(buffers)) > LONGEST_LIST)
+        return error_set(error, "it has more than %d arguments or buffers", LONGEST_LIST);
     bool good = true;
     error_set(error, "out of memory");
     for (size_t i = 0; good && i < json_array_size(arguments); i++)
@@ -94,7 +96,7 @@ static bool parse(const char *path, const Text *text, Case *out, Error *error) {
     json_error_t problem;
     Error cause;
     size_t mark = span_starts((Span){text->data, text->size}, "\xef\xbb\xbf") ? 3 : 0;
-    json_t *root = json_loadb(text->data + mark, text->size - mark, 0, &problem);
+    json_t *root = json_load_limited((Span){text->data + mark, text->size - mark}, 0, &problem);
     json_int_t format = json_integer_value(json_object_get(root, "format"));
     bool good = false;
     if (!root)

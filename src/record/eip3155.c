@@ -1,13 +1,14 @@
 /* Tells steps from the other lines of a trace, and reads their numbers in any notation. */
 #include "record/eip3155.h"
 
+#include "record/json_load.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <jansson.h>
 
 enum { IN_BYTES, IN_UTF16_LITTLE, IN_UTF16_BIG };
-enum { NOTHING = EOF - 1, LONGEST_LINE = 1 << 28, WORD_DIGITS = 64 };
+enum { NOTHING = EOF - 1, LONGEST_LINE = 64 << 20, WORD_DIGITS = 64 };
 
 const char *eip_field_name(EipField field) {
     static const char *const names[] = {"pc",      "op",      "depth",  "gas",
@@ -218,7 +219,7 @@ static EipKind take_object(EipReader *reader, const json_t *object, Error *why) 
 
 static EipKind take_line(EipReader *reader, Error *why) {
     if (reader->text.failed || reader->text.size >= LONGEST_LINE) {
-        error_describe(why, "the line is too long");
+        error_describe(why, "the line is too long: the limit is 64 MiB");
         return EIP_FAILED;
     }
     const char *start = find_object(reader->text.data);
@@ -226,8 +227,8 @@ static EipKind take_line(EipReader *reader, Error *why) {
         return EIP_END;
     quote_numbers(start, &reader->quoted);
     json_error_t cause;
-    json_t *object = json_loadb(reader->quoted.data, reader->quoted.size,
-                                JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES, &cause);
+    json_t *object = json_load_limited(text_span(&reader->quoted),
+                                       JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES, &cause);
     EipKind kind = EIP_FAILED;
     if (!json_is_object(object))
         error_describe(why, "expected one whole JSON object: %s",
