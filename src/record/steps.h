@@ -54,6 +54,7 @@ typedef struct {
     const StepsChunk *chunk, *end;
     uint32_t done, at, filled; /* words of the chunk that were read; and in the buffer */
     bool is_damaged;
+    uint64_t later; /* the next instance that has a chunk, or UINT64_MAX */
     uint64_t buffer[TAPE_WORDS];
 } Tape;
 

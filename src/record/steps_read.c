@@ -6,12 +6,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { ENTRIES_AT_ONCE = 2048 };
+enum { ENTRIES_AT_ONCE = 2048, SMALL_FILE = 32 << 20 };
 
 struct StepsFile {
     int fd;
     uint64_t first_block, size;
     uint64_t first, span; /* the instances whose chunks are known */
+    uint64_t beyond;      /* the first one after those that has any */
     VEC(StepsChunk) chunks;
 };
 
@@ -44,20 +45,30 @@ static bool read_all(const StepsFile *file, void *to, size_t size, uint64_t at) 
     return pread(file->fd, to, size, (off_t)at) == (ssize_t)size;
 }
 
-/* Leaves out the chunks that are not whole. */
+static bool list_chunk(StepsFile *file, StepsChunk chunk) {
+    if (chunk.entry.instance - file->first < file->span)
+        return vec_push(&file->chunks, chunk);
+    if (chunk.entry.instance > file->first)
+        file->beyond = MIN(file->beyond, chunk.entry.instance);
+    return true;
+}
+
+/* Leaves out the chunks that are not whole, and those that could only repeat the words of others.
+ */
 static bool list_block(StepsFile *file, StepsBlock block, uint64_t at) {
     StepsEntry entries[ENTRIES_AT_ONCE];
     uint64_t words = at + (uint64_t)block.entries * sizeof *entries;
+    uint64_t left = MIN(block.words, (file->size - MIN(words, file->size)) / sizeof(uint64_t));
+    const uint64_t room = left;
     for (size_t count; at < words; at += count * sizeof *entries) {
         count = MIN((words - at) / sizeof *entries, COUNT_OF(entries));
         if (!read_all(file, entries, count * sizeof *entries, at))
             break;
         for (const StepsEntry *entry = entries; entry < entries + count; entry++) {
-            uint64_t end = (uint64_t)entry->offset + steps_words(entry);
-            if (entry->instance - file->first < file->span && end <= block.words &&
-                words + end * sizeof(uint64_t) <= file->size &&
-                !vec_push(&file->chunks,
-                          (StepsChunk){*entry, words + entry->offset * sizeof(uint64_t)}))
+            if ((uint64_t)entry->offset + steps_words(entry) > room || steps_words(entry) > left)
+                continue;
+            left -= steps_words(entry);
+            if (!list_chunk(file, (StepsChunk){*entry, words + entry->offset * sizeof(uint64_t)}))
                 return false;
         }
     }
@@ -73,6 +84,7 @@ static int by_instance(const void *left, const void *right) {
 
 static bool list_chunks(StepsFile *file) {
     file->chunks.count = 0;
+    file->beyond = UINT64_MAX;
     StepsBlock block;
     for (uint64_t at = file->first_block; read_all(file, &block, sizeof block, at) && block.entries;
          at += block.entries * sizeof(StepsEntry) + block.words * sizeof(uint64_t))
@@ -85,8 +97,8 @@ static bool list_chunks(StepsFile *file) {
 
 bool steps_file_find(StepsFile *file, uint64_t instance, uint64_t span, Tape *out) {
     if (instance - file->first >= file->span) {
-        file->first = instance;
-        file->span = span;
+        file->first = file->size <= SMALL_FILE ? 0 : instance;
+        file->span = file->size <= SMALL_FILE ? UINT64_MAX : span;
         if (!list_chunks(file)) {
             file->span = 0;
             return false;
@@ -106,6 +118,7 @@ bool steps_file_find(StepsFile *file, uint64_t instance, uint64_t span, Tape *ou
     out->is_damaged = false;
     while (out->end < end && out->end->entry.instance == instance)
         out->end++;
+    out->later = out->end < end ? out->end->entry.instance : file->beyond;
     return true;
 }
 

@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+enum { MOST_ENDINGS = 1 << 12 };
+
 static const Names *names_at(Process *process, uint32_t id) {
     Analysis *analysis = process->analysis;
     const char *lines = store_string_at(process, id);
@@ -62,8 +64,12 @@ static void add_ending(Analysis *analysis, Batch *batch, const RecordEnding *fou
             return;
         }
     }
-    store_check(analysis, vec_push(&all->endings, (Ending){batch, found->error, found->instances,
-                                                           batch->base + found->first}));
+    Ending ending = {batch, found->error, found->instances, batch->base + found->first};
+    if (all->endings.count < MOST_ENDINGS)
+        store_check(analysis, vec_push(&all->endings, ending));
+    else
+        analysis_lose(analysis,
+                      "instances ended in more than 4096 ways, and the rest are not listed");
 }
 
 static void note_unended(Analysis *analysis, const Batch *batch) {

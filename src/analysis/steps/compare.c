@@ -103,9 +103,12 @@ static bool compare_entry(StepsDiff *diff, const VmEntry *a, const VmEntry *b) {
     return true;
 }
 
-static bool compare_entries(StepsDiff *diff, const Vm *a, const Vm *b) {
-    size_t count = a->entries_hash == b->entries_hash ? 0 : MAX(a->entries.count, b->entries.count);
-    for (size_t i = 0; i < count; i++)
+static bool compare_entries(StepsDiff *diff, Vm *a, Vm *b) {
+    if (a->entries_hash == b->entries_hash)
+        return false;
+    vm_order_entries(a);
+    vm_order_entries(b);
+    for (size_t i = 0; i < MAX(a->entries.count, b->entries.count); i++)
         if (compare_entry(diff, i < a->entries.count ? &a->entries.items[i] : NULL,
                           i < b->entries.count ? &b->entries.items[i] : NULL))
             return true;
@@ -120,7 +123,7 @@ static bool compare_errors(StepsDiff *diff, const Playback sides[2], uint32_t a,
     return compare_differ(diff, "error");
 }
 
-static bool compare_full_states(StepsDiff *diff, const Vm *a, const Vm *b, uint64_t ignored) {
+static bool compare_full_states(StepsDiff *diff, Vm *a, Vm *b, uint64_t ignored) {
     const VmMemory *x = vm_memory(a), *y = vm_memory(b);
     bool with_gas = !(ignored >> EIP_GAS & 1), with_size = !(ignored >> EIP_MEMORY_SIZE & 1);
     return (!(ignored >> EIP_MEMORY & 1) && compare_memories(diff, x, y)) ||
@@ -135,7 +138,7 @@ static bool compare_full_states(StepsDiff *diff, const Vm *a, const Vm *b, uint6
 
 /* A call's result is left to the step after it, since its cause lies in the steps between. */
 static bool compare_steps(StepsDiff *diff, Playback sides[2], bool is_full, uint64_t ignored) {
-    const Vm *a = &sides[0].vm, *b = &sides[1].vm;
+    Vm *a = &sides[0].vm, *b = &sides[1].vm;
     const VmStep *x = &sides[0].step, *y = &sides[1].step;
     if (!playback_apply(&sides[0]) || !playback_apply(&sides[1]))
         return false;
@@ -215,6 +218,14 @@ static bool find_common(const Stepping *const runs[2], uint64_t *instance) {
     return true;
 }
 
+/* Instances that left nothing in either run are only counted, since they may be billions. */
+static uint64_t pass_blanks(StepsDiff *diff, const Playback sides[2]) {
+    uint64_t count = MIN(playback_blanks_after(&sides[0]), playback_blanks_after(&sides[1]));
+    diff->instances += count;
+    diff->cut_short += count;
+    return count;
+}
+
 bool compare_recordings(const Stepping *const runs[2], const StepsDiffOptions *options,
                         StepsDiff *out, Error *error) {
     Playback sides[2] = {{.reads_on = !options->has_instance},
@@ -228,6 +239,8 @@ bool compare_recordings(const Stepping *const runs[2], const StepsDiffOptions *o
         is_good = playback_open(&sides[0], runs[0], instance, error) &&
                   playback_open(&sides[1], runs[1], instance, error) &&
                   compare_instance(out, sides, options->ignored, error);
+        if (is_good && !out->field && !options->has_instance)
+            instance += pass_blanks(out, sides);
     }
     playback_free(&sides[0]);
     playback_free(&sides[1]);

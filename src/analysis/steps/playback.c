@@ -59,6 +59,7 @@ static bool find_chunks(Playback *playback, Error *error) {
     playback->tape.chunk = playback->tape.end = NULL;
     playback->tape.at = playback->tape.filled = 0;
     playback->tape.is_damaged = false;
+    playback->tape.later = UINT64_MAX;
     if (playback->stream != batch->stream) {
         steps_file_close(playback->file);
         playback->file = steps_file_open(batch->stream, error);
@@ -95,6 +96,12 @@ bool playback_open(Playback *playback, const Stepping *all, uint64_t instance, E
     choose_chunks(playback);
     const StepsRecord reset = {.kind = GPUVET__RESET};
     return !vm_apply(&playback->vm, &reset, (Span){0}) || error_set(error, "out of memory");
+}
+
+uint64_t playback_blanks_after(const Playback *playback) {
+    const RecordBatch *facts = &playback->batch->facts;
+    uint64_t end = MIN(playback->tape.later, facts->first_recorded + facts->recorded);
+    return playback->batch->base + end - playback->instance - 1;
 }
 
 void playback_free(Playback *playback) {

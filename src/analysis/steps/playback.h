@@ -48,6 +48,8 @@ typedef struct {
 
 /* False, with the cause, if the instance is not in the recording. It may be called again. */
 bool playback_open(Playback *playback, const Stepping *all, uint64_t instance, Error *error);
+/* How many of the recorded instances of its batch that follow it have no chunk at all. */
+uint64_t playback_blanks_after(const Playback *playback);
 void playback_free(Playback *playback);
 /* Goes to the next step, and leaves the state as it was before that. False after the last. */
 bool playback_next(Playback *playback);

@@ -64,30 +64,47 @@ static uint64_t hash_entry(const VmEntry *entry) {
                                        : entry->kind);
 }
 
+static uint64_t hash_place(const VmEntry *entry) {
+    const VmWord words[] = {entry->account, entry->key};
+    return hash_bytes(words, sizeof words, entry->kind);
+}
+
 static bool set_entry(Vm *vm, const StepsRecord *record, Span code) {
     VmEntry entry = {record->values[0], record->kind, record->values[2], record->values[1], {0}};
-    if (!vec_reserve(&vm->entries, vm->entries.count + 1))
-        return false;
-    VmEntry *low = vm->entries.items, *end = low + vm->entries.count;
-    for (VmEntry *high = end; low < high;) {
-        VmEntry *middle = low + (high - low) / 2;
-        if (vm_compare_places(middle, &entry) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low < end && !vm_compare_places(low, &entry)) {
-        vm->entries_hash -= hash_entry(low);
-        text_free(&low->code);
+    uintptr_t place = (uintptr_t)map_get(&vm->places, hash_place(&entry));
+    if (place) {
+        vm->entries_hash -= hash_entry(&vm->entries.items[place - 1]);
+        text_free(&vm->entries.items[place - 1].code);
     } else {
-        memmove(low + 1, low, (size_t)(end - low) * sizeof *low);
-        vm->entries.count++;
+        place = vm->entries.count + 1;
+        if (!vec_reserve(&vm->entries, place) ||
+            !map_put(&vm->places, hash_place(&entry), (void *)place))
+            return false;
+        vm->entries.count = place;
+        vm->is_unordered = true;
     }
     if (record->kind == GPUVET__CODE)
         text_append(&entry.code, code.data, code.size);
-    *low = entry;
-    vm->entries_hash += hash_entry(low);
+    vm->entries.items[place - 1] = entry;
+    vm->entries_hash += hash_entry(&entry);
     return !entry.code.failed;
+}
+
+static int by_place(const void *a, const void *b) {
+    return vm_compare_places(a, b);
+}
+
+void vm_order_entries(Vm *vm) {
+    if (!vm->is_unordered)
+        return;
+    qsort(vm->entries.items, vm->entries.count, sizeof(VmEntry), by_place);
+    /* The map never has to grow for a key that it has just lost. */
+    for (uintptr_t i = 0; i < vm->entries.count; i++) {
+        uint64_t key = hash_place(&vm->entries.items[i]);
+        map_remove(&vm->places, key);
+        map_put(&vm->places, key, (void *)(i + 1));
+    }
+    vm->is_unordered = false;
 }
 
 static bool enter(Vm *vm, uint64_t shares) {
@@ -117,6 +134,7 @@ void vm_free(Vm *vm) {
         text_free(&entry->code);
     vec_free(&vm->frames);
     vec_free(&vm->entries);
+    map_free(&vm->places);
     *vm = (Vm){0};
 }
 

@@ -41,12 +41,16 @@ typedef struct {
 
 typedef struct {
     VEC(VmFrame) frames;
-    VEC(VmEntry) entries; /* in the order of account, kind and key */
+    VEC(VmEntry) entries; /* see vm_order_entries */
+    Map places;           /* of the entries, from 1 */
+    bool is_unordered;
     uint64_t entries_hash, refund;
 } Vm;
 
 /* Returns NULL, or what is wrong. The first record must be a reset. */
 const char *vm_apply(Vm *vm, const StepsRecord *record, Span bytes);
+/* Puts the entries in the order of account, kind and key, until the next record. */
+void vm_order_entries(Vm *vm);
 void vm_free(Vm *vm);
 
 static inline VmFrame *vm_frame(const Vm *vm) {

@@ -82,6 +82,7 @@ void steps_cuevm(Playback *playback, TraceWriter *writer) {
         for (size_t i = 0; i < stack->count; i++)
             put_word(out, i ? "," : "", stack->items[i], WORD_DIGITS);
         text_puts(out, "]}");
+        vm_order_entries(&playback->vm);
         if (playback_is_full(playback))
             write_rest(playback, writer);
         text_puts(out, "}");

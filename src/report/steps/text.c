@@ -123,6 +123,7 @@ static void write_state(Playback *playback, TraceWriter *writer) {
     text_printf(out, "  gas: %" PRIu64 " used of %" PRIu64 ", refund %" PRIu64 "\n",
                 vm_gas(vm)->used, vm_gas(vm)->limit, vm->refund);
     write_memory(vm_memory(vm), writer);
+    vm_order_entries(&playback->vm);
     VEC_EACH (entry, &vm->entries) {
         text_puts(out, "  ");
         write_entry(out, entry, entry->code.size);
