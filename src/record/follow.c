@@ -7,7 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { SPENT_LIMIT = 16 << 20 };
+#define NO_MEMORY "memory ran out while it was read"
+
+enum { SPENT_LIMIT = 16 << 20, MOST_FRAMES = 1024, MOST_MODULES = 1 << 14 };
 
 static const uint16_t body_sizes[] = {
     [RECORD_STRING] = sizeof(RecordString),       [RECORD_MODULE] = sizeof(RecordModule),
@@ -100,7 +102,7 @@ static bool find_chunks(Follower *follower, int fd) {
             break;
         }
         if (!vec_push(&follower->cursors, cursor))
-            return damaged(follower, "memory ran out while it was read");
+            return damaged(follower, NO_MEMORY);
         follower->next_chunk += chunk.size;
     }
     return true;
@@ -131,17 +133,24 @@ static bool deliver_record(Follower *follower, const RecordHeader *header, const
         return true;
     if (!header->type || header->body_size < body_sizes[header->type])
         return false;
-    Record record = {.type = header->type, .tail = delivery->tail, .tail_size = header->tail_size};
+    if (!vec_reserve(&delivery->tail, header->tail_size + 1))
+        return damaged(follower, NO_MEMORY);
+    uint8_t *tail = delivery->tail.items;
+    Record record = {.type = header->type, .tail = tail, .tail_size = header->tail_size};
     memcpy((char *)&record + offsetof(Record, finding), body, body_sizes[header->type]);
     if (record.type == RECORD_STACK && record.stack.frames > record.tail_size / sizeof(uint64_t))
         return false;
+    if (record.type == RECORD_STACK && record.stack.frames > MOST_FRAMES)
+        return damaged(follower, "a stack has more than 1024 frames");
+    if (record.type == RECORD_MODULE && ++follower->modules > MOST_MODULES)
+        return damaged(follower, "it names more than 16384 programs and libraries");
     if (record.type == RECORD_SIGNATURE &&
         record.signature.count > record.tail_size / sizeof(RecordParameter))
         return false;
     if (record.type == RECORD_LEDGER && record.tail_size < sizeof(RecordHeat))
         return false;
-    memcpy(delivery->tail, body + header->body_size, record.tail_size);
-    delivery->tail[record.tail_size] = '\0';
+    memcpy(tail, body + header->body_size, record.tail_size);
+    tail[record.tail_size] = '\0';
     delivery->handler(&follower->stream, &record, delivery->data);
     delivery->count++;
     return true;
@@ -149,13 +158,18 @@ static bool deliver_record(Follower *follower, const RecordHeader *header, const
 
 static void deliver_chunk(Follower *follower, int fd, Cursor *cursor, Delivery *delivery) {
     size_t wanted = cursor->published - cursor->done;
-    ssize_t got = pread(fd, delivery->chunk, wanted, (off_t)(cursor->offset + cursor->done));
+    if (!vec_reserve(&delivery->chunk, wanted)) {
+        abandon(follower, cursor, NO_MEMORY);
+        return;
+    }
+    uint8_t *bytes = delivery->chunk.items;
+    ssize_t got = pread(fd, bytes, wanted, (off_t)(cursor->offset + cursor->done));
     size_t size = (size_t)MAX(got, 0);
     size_t at = 0;
     for (RecordHeader header; size - at >= sizeof header; at += layout_record_size(&header)) {
-        memcpy(&header, delivery->chunk + at, sizeof header);
+        memcpy(&header, bytes + at, sizeof header);
         if (layout_record_size(&header) > size - at ||
-            !deliver_record(follower, &header, delivery->chunk + at + sizeof header, delivery))
+            !deliver_record(follower, &header, bytes + at + sizeof header, delivery))
             break;
     }
     cursor->done += (uint32_t)at;

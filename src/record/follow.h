@@ -20,7 +20,7 @@ typedef struct {
     uint64_t first_chunk, next_chunk; /* 0 until the header has been read */
     uint64_t end;
     uint64_t spent; /* bytes of chunks that were read to their end, and still take space */
-    uint64_t quiet_polls;
+    uint64_t quiet_polls, modules;
     VEC(Cursor) cursors;
 } Follower;
 
@@ -29,8 +29,7 @@ typedef struct {
     void *data;
     size_t count;
     bool consume;
-    uint8_t chunk[CHUNK_MAX];
-    _Alignas(8) uint8_t tail[CHUNK_MAX];
+    VEC(uint8_t) chunk, tail; /* only their room is used */
 } Delivery;
 
 /* Delivers the stream's new records. `last` says that what is missing now will not come. */

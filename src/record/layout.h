@@ -29,7 +29,21 @@ typedef struct {
     _Atomic int32_t lost_cause;
     _Atomic uint64_t images;
     _Atomic uint64_t streams; /* images that tried to make one */
+    /* The oldest manifests end here. The rest shows a file that was cut between two items. */
+    uint32_t size;
+    uint32_t part_sizes[3]; /* the least, by RecordingPart */
 } Manifest;
+
+enum { MANIFEST_OLDEST = offsetof(Manifest, size) };
+
+/* Zeroes what an older manifest lacks. */
+static inline Manifest layout_manifest(const void *bytes, size_t size) {
+    Manifest manifest = {0};
+    memcpy(&manifest, bytes, MIN(size, sizeof manifest));
+    if (manifest.strings < sizeof manifest)
+        memset((char *)&manifest + MANIFEST_OLDEST, 0, sizeof manifest - MANIFEST_OLDEST);
+    return manifest;
+}
 
 typedef struct {
     char magic[8];

@@ -28,7 +28,7 @@ struct Reader {
 
 static void refresh_info(Reader *reader) {
     Manifest manifest;
-    if (!follow_read_settled(reader->manifest_fd, &manifest, sizeof manifest, 0))
+    if (!follow_read_settled(reader->manifest_fd, &manifest, MANIFEST_OLDEST, 0))
         return;
     RecordingInfo *info = &reader->info;
     info->format = manifest.format;
@@ -56,16 +56,17 @@ static bool split_words(Reader *reader, size_t at) {
 
 static bool parse_manifest(Reader *reader, Error *error) {
     const Text *bytes = &reader->manifest;
-    Manifest manifest = {0};
-    memcpy(&manifest, bytes->data, MIN(bytes->size, sizeof manifest));
+    Manifest manifest = layout_manifest(bytes->data, bytes->size);
     if (memcmp(manifest.magic, MANIFEST_MAGIC, sizeof manifest.magic) != 0)
         return error_set(error, "%s is not a gpuvet recording", reader->folder);
     if (manifest.format > RECORDING_FORMAT)
         return error_set(error, "%s has format %u, and this gpuvet reads %d; use a newer gpuvet",
                          reader->folder, manifest.format, RECORDING_FORMAT);
-    if (!manifest.format || manifest.strings < sizeof manifest || manifest.strings >= bytes->size ||
-        bytes->data[bytes->size - 1] != '\0')
-        return error_set(error, "the manifest of the recording %s is damaged", reader->folder);
+    if (!manifest.format || manifest.strings < MANIFEST_OLDEST || manifest.strings >= bytes->size ||
+        manifest.strings + strlen(bytes->data + manifest.strings) == bytes->size)
+        return error_set(error, "the manifest of the recording %s is damaged or cut short",
+                         reader->folder);
+    reader->info.is_cut = bytes->size < manifest.size || bytes->data[bytes->size - 1];
     return split_words(reader, manifest.strings) ||
            error_set(error, "cannot read %s: %s", reader->folder, strerror(ENOMEM));
 }
@@ -84,7 +85,8 @@ static bool load_manifest(Reader *reader, Error *error) {
         return error_set(error, "cannot read the recording %s: %s", folder, strerror(cause));
     }
     if (lseek(reader->manifest_fd, 0, SEEK_END) > MANIFEST_MAX)
-        return error_set(error, "%s is not a gpuvet recording", folder);
+        return error_set(error, "%s is not a gpuvet recording: its manifest is larger than 64 MiB",
+                         folder);
     return file_read(path, &reader->manifest, error) && parse_manifest(reader, error);
 }
 
@@ -122,6 +124,8 @@ void reader_close(Reader *reader) {
     text_free(&reader->manifest);
     if (reader->manifest_fd >= 0)
         close(reader->manifest_fd);
+    vec_free(&reader->delivery.chunk);
+    vec_free(&reader->delivery.tail);
     free(reader->folder);
     free(reader);
 }

@@ -74,6 +74,7 @@ typedef struct {
     RecordingRun run;
     bool finished; /* recording_finish was called, so `status` and `signal` are known */
     int status, signal;
+    bool is_cut;           /* the manifest is, so the command lacks its end */
     bool outlived;         /* a process with a stream was still running at that time */
     uint64_t images;       /* process images that loaded the agent; 0 if it was never loaded */
     uint64_t lost_streams; /* images that used a GPU API, and whose stream is missing... */

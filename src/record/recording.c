@@ -91,6 +91,8 @@ bool recording_create(const char *folder, const RecordingRun *run, Error *error)
     text_append(&bytes, run->verb, strlen(run->verb) + 1);
     for (const char *const *word = run->command; word && *word; word++)
         text_append(&bytes, *word, strlen(*word) + 1);
+    if (!bytes.failed)
+        memcpy(bytes.data + offsetof(Manifest, size), &(uint32_t){bytes.size}, sizeof(uint32_t));
     bool written = bytes.failed ? error_set(error, "cannot write %s: %s", path, strerror(ENOMEM))
                                 : file_write(path, bytes.data, bytes.size, error);
     if (!written)
@@ -134,6 +136,43 @@ static bool write_ending(int fd, uint32_t flags, int status, int signal) {
     return pwrite(fd, (char *)&manifest + from, size, (off_t)from) == (ssize_t)size;
 }
 
+static bool part_path(char path[PATH_MAX], const char *folder, RecordingPart part, Error *error) {
+    return layout_path(path, folder, part_names[part]) ||
+           error_set(error, "cannot use the recording %s: %s", folder, strerror(ENAMETOOLONG));
+}
+
+/* Gives a zeroed manifest, and -1, if there is none. */
+static int open_manifest(const char *folder, int mode, Manifest *out) {
+    char path[PATH_MAX], bytes[sizeof *out];
+    int fd = manifest_path(path, folder, NULL) ? open(path, mode | O_CLOEXEC | O_NONBLOCK) : -1;
+    ssize_t got = fd < 0 ? 0 : pread(fd, bytes, sizeof bytes, 0);
+    *out = layout_manifest(bytes, (size_t)MAX(got, 0));
+    return fd;
+}
+
+/* If this fails, only a later cut goes unseen. */
+static void note_size(const char *folder, RecordingPart part) {
+    char path[PATH_MAX];
+    struct stat info;
+    Manifest manifest;
+    if (!part_path(path, folder, part, NULL) || stat(path, &info) != 0)
+        return;
+    int fd = open_manifest(folder, O_RDWR, &manifest);
+    uint32_t size = (uint32_t)MIN(info.st_size, PART_MAX);
+    if (manifest.size)
+        (void)!pwrite(fd, &size, sizeof size, offsetof(Manifest, part_sizes) + part * sizeof size);
+    if (fd >= 0)
+        close(fd);
+}
+
+static uint32_t noted_size(const char *folder, RecordingPart part) {
+    Manifest manifest;
+    int fd = open_manifest(folder, O_RDONLY, &manifest);
+    if (fd >= 0)
+        close(fd);
+    return manifest.part_sizes[part];
+}
+
 bool recording_finish(const char *folder, int status, int signal, Error *error) {
     char path[PATH_MAX];
     if (!manifest_path(path, folder, error))
@@ -145,12 +184,8 @@ bool recording_finish(const char *folder, int status, int signal, Error *error) 
         error_set(error, "cannot write %s: %s", path, strerror(errno));
     if (fd >= 0)
         close(fd);
+    note_size(folder, PART_FRAMEWORKS);
     return written;
-}
-
-static bool part_path(char path[PATH_MAX], const char *folder, RecordingPart part, Error *error) {
-    return layout_path(path, folder, part_names[part]) ||
-           error_set(error, "cannot use the recording %s: %s", folder, strerror(ENAMETOOLONG));
 }
 
 bool recording_write_part(const char *folder, RecordingPart part, const Text *text, Error *error) {
@@ -160,7 +195,9 @@ bool recording_write_part(const char *folder, RecordingPart part, const Text *te
     if (text->failed || text->size > PART_MAX)
         return error_set(error, "cannot write %s: %s", path,
                          strerror(text->failed ? ENOMEM : EFBIG));
-    return file_write(path, text->data, text->size, error);
+    bool written = file_write(path, text->data, text->size, error);
+    note_size(folder, part);
+    return written;
 }
 
 bool recording_read_part(const char *folder, RecordingPart part, Text *out, Error *error) {
@@ -168,12 +205,16 @@ bool recording_read_part(const char *folder, RecordingPart part, Text *out, Erro
     struct stat info;
     if (!part_path(path, folder, part, error))
         return false;
+    uint32_t least = noted_size(folder, part);
     if (stat(path, &info) != 0)
-        return errno == ENOENT || errno == ENOTDIR ||
+        return ((errno == ENOENT || errno == ENOTDIR) && !least) ||
                error_set(error, "cannot read %s: %s", path, strerror(errno));
-    if (!S_ISREG(info.st_mode) || info.st_size > PART_MAX)
+    if (!S_ISREG(info.st_mode))
         return error_set(error, "cannot read %s: it is not part of a recording", path);
-    return file_read(path, out, error);
+    if (info.st_size > PART_MAX)
+        return error_set(error, "cannot read %s: it is larger than 64 MiB", path);
+    return file_read(path, out, error) &&
+           (info.st_size >= least || error_set(error, "%s is cut short", path));
 }
 
 bool recording_exists(const char *folder) {

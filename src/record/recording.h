@@ -24,7 +24,8 @@ bool recording_finish(const char *folder, int status, int signal, Error *error);
 typedef enum { PART_FRAMEWORKS, PART_SUPPRESSIONS, PART_HOLDERS } RecordingPart;
 
 bool recording_write_part(const char *folder, RecordingPart part, const Text *text, Error *error);
-/* Appends it to `out`, which the caller frees even on failure. A missing part is empty. */
+/* Appends it to `out`, which the caller frees even on failure. A part that was never written is
+ * empty. Of one that is cut short it appends what there is, and fails. */
 bool recording_read_part(const char *folder, RecordingPart part, Text *out, Error *error);
 
 /* Whether the folder has a manifest, of any format. */

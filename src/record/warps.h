@@ -28,6 +28,9 @@ size_t warps_encode(const WarpRecord *record, void *out);
 /* Reads an untrusted file, with a small buffer for each stage. Not thread-safe. */
 typedef struct WarpReader WarpReader;
 
+/* Whether the file has so many bytes of records, without reading those. */
+bool warps_are_there(const char *stream, uint64_t bytes, Error *error);
+
 /* `stream` is the path of the stream. NULL on failure. */
 WarpReader *warps_open(const char *stream, Error *error);
 void warps_close(WarpReader *reader);

@@ -7,7 +7,7 @@
 
 #include <unistd.h>
 
-enum { BUFFER_SIZE = 32 << 10, MOST_STAGES = 1 << 14 };
+enum { BUFFER_SIZE = 32 << 10, MOST_STAGES = 1 << 14, LARGEST_WALKED = 1 << 30 };
 
 typedef struct {
     uint64_t offset, size;
@@ -37,13 +37,36 @@ static bool add_extent(WarpReader *reader, Map *places, uint32_t number, Extent 
     return vec_push(&reader->stages.items[place - 1].extents, extent);
 }
 
+static bool read_block(int fd, uint64_t at, WarpsBlock *out) {
+    return pread(fd, out, sizeof *out, (off_t)at) == sizeof *out && out->size &&
+           out->size % WARP_UNIT == 0;
+}
+
+/* The heads of the blocks lie all over the file, so a large one is judged by its size. */
+static uint64_t bytes_in_blocks(int fd, uint64_t at) {
+    uint64_t size = (uint64_t)MAX(lseek(fd, 0, SEEK_END), 0), bytes = 0;
+    if (size > LARGEST_WALKED)
+        return size;
+    for (WarpsBlock block; read_block(fd, at, &block); at += sizeof block + block.size)
+        bytes += MIN(block.size, size - at - sizeof block);
+    return bytes;
+}
+
+bool warps_are_there(const char *stream, uint64_t bytes, Error *error) {
+    uint64_t first_block;
+    int fd = side_open(&side_warps, stream, &first_block, error);
+    if (fd < 0)
+        return false;
+    bool are_there = bytes_in_blocks(fd, first_block) >= bytes;
+    close(fd);
+    return are_there || error_set(error, "the full trace beside %.300s is cut short", stream);
+}
+
 static bool find_blocks(WarpReader *reader, uint64_t at) {
     Map places = {0};
     WarpsBlock block;
     bool is_good = true;
-    while (is_good && places.count < MOST_STAGES &&
-           pread(reader->fd, &block, sizeof block, (off_t)at) == sizeof block && block.size &&
-           block.size % WARP_UNIT == 0) {
+    while (is_good && places.count < MOST_STAGES && read_block(reader->fd, at, &block)) {
         is_good = add_extent(reader, &places, block.stage, (Extent){at + sizeof block, block.size});
         at += sizeof block + block.size;
     }

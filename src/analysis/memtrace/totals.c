@@ -200,8 +200,12 @@ static void conclude_process(Process *process, const char *stream) {
     totals->warps.bytes += own->warps.bytes;
     totals->warps.is_kept |= own->warps.is_kept;
     note_dropped(process);
+    Error error;
     if (analysis->warp_listener && own->warps.is_kept)
         warps_tell(process, stream);
+    else if (own->warps.is_kept && own->warps.bytes &&
+             !warps_are_there(stream, own->warps.bytes, &error))
+        analysis_lose(analysis, error.text);
 }
 
 void memtrace_end_process(Process *process, const char *stream) {
