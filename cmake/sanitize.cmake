@@ -6,5 +6,7 @@ add_link_options(-fsanitize=address,undefined)
 add_compile_options(-O1 -g1 -fno-omit-frame-pointer)
 if(CMAKE_C_COMPILER_ID STREQUAL Clang)
   set(GPUVET_FUZZ ON)
-  add_compile_options(-fsanitize=fuzzer-no-link)
+  # A seeded run of a fuzzer repeats only if the addresses of code and stack play no part.
+  add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth)
+  add_link_options($<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-no-pie>)
 endif()

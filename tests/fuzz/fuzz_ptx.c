@@ -1,0 +1,80 @@
+/* Fuzzes the PTX parser, and each pass behind it. The input is PTX as it is. */
+#include "fuzz.h"
+
+#include "ptx/module.h"
+#include "ptx/passes/bounds.h"
+
+#include <ctype.h>
+
+static unsigned some_registers(void *data, const char *kernel) {
+    (void)data;
+    return (unsigned)strlen(kernel) * 7;
+}
+
+static bool parses(Span ptx) {
+    PtxModule module = {0};
+    Text printed = {0};
+    Error error = {0};
+    bool parsed = ptx_parse(&module, ptx, &error);
+    if (parsed)
+        ptx_print(&module, &printed);
+    REQUIRE(parsed ? span_equal(text_span(&printed), ptx) : error.text[0]);
+    text_free(&printed);
+    ptx_free(&module);
+    return parsed;
+}
+
+static void rewrite(Span ptx, bool is_opencl, const Probing *probing) {
+    Manifest manifest = {0};
+    Error error = {0};
+    BoundsOptions options = {some_registers, NULL, is_opencl, probing};
+    REQUIRE(bounds_rewrite(ptx, &options, &manifest, &error) ? manifest.code.size : error.text[0]);
+    manifest_free(&manifest);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    Span ptx = {(const char *)data, size};
+    if (!size || !parses(ptx))
+        return 0;
+    bool is_opencl = memmem(data, size, "texmode_independent", strlen("texmode_independent"));
+    rewrite(ptx, is_opencl, NULL);
+    rewrite(ptx, is_opencl, &(Probing){size & 1, ~0U, 0, UINT32_MAX});
+    return 0;
+}
+
+static bool in_statement(uint8_t c) {
+    return c != ';' && c != '\n' && c != ':';
+}
+
+static bool in_operand(uint8_t c) {
+    return c != ',' && in_statement(c) && !isspace(c);
+}
+
+static bool in_word(uint8_t c) {
+    return isalnum(c) || c == '_' || c == '$' || c == '%';
+}
+
+typedef bool (*Within)(uint8_t);
+
+static Span pick(const uint8_t *data, size_t size, Within within, unsigned *seed) {
+    size_t first = fuzz_below(seed, size), end = first;
+    while (first && within(data[first - 1]))
+        first--;
+    while (end < size && within(data[end]))
+        end++;
+    end += within == in_statement && end < size;
+    return (Span){(const char *)data + first, end - first};
+}
+
+/* Few changes of bytes get past the parser, so most changes put a word, an operand or a statement
+ * in place of another, or before it. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed) {
+    static const Within units[] = {in_statement, in_operand, in_word};
+    if (!size || !fuzz_below(&seed, 4))
+        return LLVMFuzzerMutate(data, size, room);
+    Within within = units[fuzz_below(&seed, COUNT_OF(units))];
+    Span old = pick(data, size, within, &seed), new = pick(data, size, within, &seed);
+    if (within == in_statement && fuzz_below(&seed, 3))
+        (fuzz_below(&seed, 2) ? &old : &new)->size = 0;
+    return fuzz_replace(data, size, room, old, new);
+}
