@@ -12,9 +12,15 @@ target_link_options(fuzz_support INTERFACE
 target_compile_definitions(fuzz_support PUBLIC STORED="${stored}")
 
 gpuvet_unit_test(cuts fuzz_support)
-target_compile_definitions(test_cuts PRIVATE LONG_STRIDE=$<IF:$<BOOL:${GPUVET_SANITIZE}>,37,1>)
+add_test(NAME unit.cuts_of_others COMMAND test_cuts others)
+set_tests_properties(unit.cuts_of_others PROPERTIES LABELS unit)
+target_compile_definitions(test_cuts PRIVATE PASSED_OVER=$<IF:$<BOOL:${GPUVET_SANITIZE}>,36,0>)
 
 if(NOT GPUVET_FUZZ)
+  # This gives clang-tidy their compile commands.
+  file(GLOB sources CONFIGURE_DEPENDS fuzz_*.c)
+  add_library(fuzzers_to_lint OBJECT EXCLUDE_FROM_ALL ${sources})
+  target_link_libraries(fuzzers_to_lint PRIVATE fuzz_support)
   return()
 endif()
 

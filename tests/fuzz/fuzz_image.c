@@ -4,6 +4,12 @@
 #include "image/image.h"
 #include "image/variables.h"
 
+#include <sys/mman.h>
+
+#define WRAPPER_MAGIC 0x466243b1U
+#define UNREADABLE ((size_t)8 << 30)
+enum { ROOM = 1 << 20 };
+
 static void list_variables(const Text *code) {
     Text names = {0};
     if (code->size)
@@ -21,6 +27,23 @@ static void open_for(Span file, unsigned arch, bool force_ptx) {
     image_free(&image);
 }
 
+/* As a program hands it to the driver: without a size, and here with nothing readable after it. */
+static void open_in_memory(Span file) {
+    static char *room;
+    if (!room) {
+        room =
+            mmap(NULL, UNREADABLE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        REQUIRE(room != MAP_FAILED && mprotect(room, ROOM, PROT_READ | PROT_WRITE) == 0);
+    }
+    const char *start = memcpy(room + ROOM - file.size, file.data, file.size);
+    const uint64_t wrapper[] = {WRAPPER_MAGIC | UINT64_C(2) << 32, (uintptr_t)start};
+    Text copy = {0};
+    open_for((Span){start, IMAGE_UNKNOWN_SIZE}, 86, false);
+    open_for((Span){(const char *)wrapper, IMAGE_UNKNOWN_SIZE}, 90, false);
+    image_copy(wrapper, &copy, NULL);
+    text_free(&copy);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     Span file = {(const char *)data, size};
     open_for(file, 0, false);
@@ -31,5 +54,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (image_running(file, 86, &running))
         list_variables(&running);
     text_free(&running);
+    /* A wrapper of the input's own would point anywhere. */
+    if (size >= 4 && size <= ROOM && memcmp(data, &(uint32_t){WRAPPER_MAGIC}, 4) != 0)
+        open_in_memory(file);
     return 0;
 }

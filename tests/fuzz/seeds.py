@@ -152,7 +152,33 @@ def images():
     return [code, both, fatbin(entry(1, ptx))]
 
 
+def record(kind, body, tail=b""):
+    padding = bytes(-len(body + tail) % 8)
+    return struct.pack("<HHI", kind, len(body), len(tail)) + body + tail + padding
+
+
+def numbers(*values):
+    return struct.pack(f"<{len(values)}I", *values)
+
+
+def string(number, text):
+    return record(1, numbers(number), text.encode())
+
+
+def findings():
+    """A check of two ranks, with a finding of each kind in a kernel that has a long name."""
+    name = "_ZN12_GLOBAL__N_16kernelIN2ns5outerINS1_" + "99" + "a" * 99 + "EEEZ4mainEUlvE_EEvPT_T0_"
+    own = string(1, name) + string(2, "a.cu") + record(5, numbers(1, 1, 1, 2))
+    for kind in range(1, 10):
+        facts = numbers(kind, kind % 4, kind % 5, kind * 3, 1, 0, 0, 2, kind, 0, 1, 0, 0, 2, kind)
+        own += record(9, words(kind, 2, 1, HEAP, 4, 8, 8) + facts + bytes(28), b"a[i] = 0;")
+    manifest = b"gpuvetR\n" + numbers(1, 48, 3, 0, 0, 0) + words(2, 2) + b"check\0app\0"
+    first, second = (record(14, numbers(rank, 2)) + own for rank in range(2))
+    return SEPARATOR.join([manifest, first, b"", b"", second, *PARTS.values()])
+
+
 def made_up():
+    yield "recording", findings()
     yield from (("image", each) for each in images())
     yield from (("ptx", random_module(seed)) for seed in range(24))
     for flags, slices in [(0, 0), (0x2F, 0), (0x10, 0), (0x40, 1), (0x40, 4), (0x41, 9)]:

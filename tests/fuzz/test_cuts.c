@@ -36,11 +36,11 @@ static Cut start(const char *folder, const char *pattern) {
     return cut;
 }
 
-/* False after the last, and then the file is whole again. Under the sanitizers a long one loses
- * LONG_STRIDE bytes at a time. */
+/* False after the last, and then the file is whole again. Under the sanitizers some offsets of a
+ * long one are passed over. */
 static bool shorten(Cut *cut) {
     if (cut->size) {
-        cut->size -= cut->size > LONG ? LONG_STRIDE : 1;
+        cut->size -= 1 + (cut->size > LONG ? PASSED_OVER : 0);
         assert_int_equal(truncate(cut->path, (off_t)cut->size), 0);
         return true;
     }
@@ -315,12 +315,16 @@ TEST(a_cut_manifest_of_a_capture_is_refused) {
     }
 }
 
-int main(void) {
-    const struct CMUnitTest tests[] = {
+/* Two groups, so that two cores can share them. */
+int main(int argc, char **argv) {
+    (void)argv;
+    const struct CMUnitTest streams[] = {
         cmocka_unit_test(a_cut_check_gives_each_whole_record_and_names_the_loss),
         cmocka_unit_test(a_cut_trace_does_too),
         cmocka_unit_test(a_cut_memory_trace_does_too),
         cmocka_unit_test(a_cut_recording_of_steps_does_too),
+    };
+    const struct CMUnitTest others[] = {
         cmocka_unit_test(cut_warps_lose_a_record_at_a_time_and_each_format_says_so),
         cmocka_unit_test(cut_steps_give_the_first_ones_and_name_the_loss),
         cmocka_unit_test(cut_last_steps_give_earlier_ones_and_name_the_loss),
@@ -331,5 +335,6 @@ int main(void) {
         cmocka_unit_test(a_cut_snapshot_or_map_is_refused),
         cmocka_unit_test(a_cut_manifest_of_a_capture_is_refused),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return argc > 1 ? cmocka_run_group_tests(others, NULL, NULL)
+                    : cmocka_run_group_tests(streams, NULL, NULL);
 }

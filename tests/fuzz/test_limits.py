@@ -6,7 +6,7 @@ import struct
 
 import pytest
 import seeds
-from seeds import cubin, entry, fatbin, line_table, words
+from seeds import cubin, entry, fatbin, line_table, numbers, record, string, words
 
 FAILED = 125
 HEAD = ".version 8.3\n.target sm_90\n.address_size 64\n"
@@ -122,19 +122,6 @@ def test_an_outsized_line_table_is_left_out(instrument, gpuvet, tmp_path, length
 
 
 # Recordings.
-
-
-def record(kind, body, tail=b""):
-    padding = bytes(-len(body + tail) % 8)
-    return struct.pack("<HHI", kind, len(body), len(tail)) + body + tail + padding
-
-
-def numbers(*values):
-    return struct.pack(f"<{len(values)}I", *values)
-
-
-def string(number, text):
-    return record(1, numbers(number), text.encode())
 
 
 def write_recording(folder, verb, records):
