@@ -240,6 +240,8 @@ static void take_ending(Analysis *analysis, const RecordingInfo *info) {
     if (!info->finished)
         store_note(analysis, NOTE_UNCHECKED, 1,
                    "the recording has no end: its run is still going, or gpuvet was killed");
+    if (info->is_cut)
+        store_note(analysis, NOTE_LOSS, 1, "the recording's manifest is cut short");
     if (info->outlived)
         store_note(analysis, NOTE_UNCHECKED, 1,
                    "a process that uses the GPU outlived the command, and what it did later was "

@@ -5,6 +5,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* Under ASan a gap that may not be touched follows each allocation. */
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+#if defined __SANITIZE_ADDRESS__ || __has_feature(address_sanitizer)
+#include <sanitizer/asan_interface.h>
+enum { GAP = 64 };
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size) (void)0
+enum { GAP = 0 };
+#endif
+
 enum { BLOCK_SIZE = 256 * 1024 };
 
 struct ArenaBlock {
@@ -40,7 +52,7 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
         arena_fail(arena, "out of memory");
-    bytes = round_up(bytes, sizeof(uint64_t));
+    bytes = round_up(bytes, sizeof(uint64_t)) + GAP;
     ArenaBlock *block = arena->blocks;
     if (!block || block->size - block->used < bytes) {
         size_t room = MAX(bytes, BLOCK_SIZE);
@@ -51,6 +63,7 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) {
         arena->blocks = block;
     }
     block->used += bytes;
+    ASAN_POISON_MEMORY_REGION(block->bytes + block->used - GAP, GAP);
     return block->bytes + block->used - bytes;
 }
 

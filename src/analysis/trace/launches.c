@@ -3,7 +3,7 @@
 #include "record/capture.h"
 #include "types/demangle.h"
 
-enum { LARGEST_LAUNCH = 1 << 20 };
+enum { LARGEST_LAUNCH = 1 << 20, MOST_VIEWS = 1 << 13 };
 
 static bool describe_parameters(Process *process, Signature *signature,
                                 const RecordParameter *given) {
@@ -204,6 +204,10 @@ void trace_view(Process *process, const Record *record) {
     size_t head = record->view.flags & VIEW_DIGESTED ? sizeof(RecordDigest) : 0;
     if (!thread || record->tail_size < head)
         return;
+    if (thread->launch.views.count == MOST_VIEWS) {
+        analysis_lose(process->analysis, "a launch has more than 8192 views of buffers");
+        return;
+    }
     const LiveBuffer *buffer = map_get(&process->trace->buffers, record->view.buffer);
     Seen seen = {.record = record->view,
                  .buffer = buffer ? buffer->number : 0,

@@ -2,6 +2,7 @@
 #include "analysis/trace/state.h"
 
 enum { MOST_HOLDERS = 50 }; /* of one process; naming a stack's frames takes time */
+enum { MOST_CALLS = 4096, MOST_DEVICES = 4096 };
 
 const char *profile_direction_name(Direction direction) {
     static const char *const names[DIRECTION_COUNT] = {
@@ -24,6 +25,10 @@ CallCount *profile_call(Analysis *analysis, const char *name) {
     VEC_EACH (call, &profile->calls)
         if ((*call)->name == name)
             return *call;
+    if (profile->calls.count == MOST_CALLS) {
+        analysis_lose(analysis, "the trace has calls of more than 4096 functions");
+        return NULL;
+    }
     CallCount *call = store_block(analysis, sizeof *call);
     if (!call || !store_check(analysis, vec_push(&profile->calls, call)))
         return NULL;
@@ -81,12 +86,17 @@ void trace_memory(Process *process, const Record *record) {
     Analysis *analysis = process->analysis;
     const RecordMemory *facts = &record->memory;
     const char *name = map_get(&process->strings, facts->name);
-    DeviceMemory wanted = {name ? name : "", facts->api,   facts->device,
-                           facts->total,     facts->total, facts->flags & MEMORY_FREE_UNKNOWN};
+    name = name ? name : "";
+    DeviceMemory wanted = {name,         facts->api,   facts->device,
+                           facts->total, facts->total, facts->flags & MEMORY_FREE_UNKNOWN};
     DeviceMemory *device = NULL;
     VEC_EACH (each, &analysis->result.profile.devices)
         if ((*each)->name == name && (*each)->api == wanted.api && (*each)->number == wanted.number)
             device = *each;
+    if (!device && analysis->result.profile.devices.count == MOST_DEVICES) {
+        analysis_lose(analysis, "the trace has more than 4096 devices");
+        return;
+    }
     if (!device) {
         device = store_block(analysis, sizeof *device);
         if (!device || !store_check(analysis, vec_push(&analysis->result.profile.devices, device)))
