@@ -43,6 +43,9 @@ wanted           gdb                 has_command gdb
 wanted           chromium            has_command chromium
 wanted           fonts-dejavu-core   has_font
 wanted           mandoc              has_command mandoc
+wanted           git                 has_command git
+wanted           pkg-config          has_command pkg-config
+wanted           dpkg-dev            has_command dpkg-shlibdeps
 bench            oclgrind            has_simulator
 lint             clang-format        has_command clang-format
 lint             clang-tidy          has_command clang-tidy
