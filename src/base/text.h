@@ -71,4 +71,15 @@ static inline bool span_starts(Span span, const char *prefix) {
     return span.size >= size && memcmp(span.data, prefix, size) == 0;
 }
 
+/* The byte that three octal digits at its start stand for, or 0. */
+static inline uint8_t span_octal(Span span) {
+    unsigned value = 0;
+    for (size_t i = 0; i < 3; i++) {
+        if (i == span.size || span.data[i] < '0' || span.data[i] > '7')
+            return 0;
+        value = value * 8 + (unsigned)(span.data[i] - '0');
+    }
+    return value <= UINT8_MAX ? (uint8_t)value : 0;
+}
+
 #endif

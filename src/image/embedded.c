@@ -39,8 +39,21 @@ static bool describe_same_code(const LineTable *a, const LineTable *b) {
            memcmp(a->ends.items, b->ends.items, a->ends.count * sizeof *a->ends.items) == 0;
 }
 
+/* ptxas copies the octal escapes of a path as they are. */
 static bool is_quotable(const char *text) {
-    return !text || !strpbrk(text, "\"\\\n\r");
+    for (; text && (text = strpbrk(text, "\"\\\n\r")); text++)
+        if (*text != '\\' || !span_octal((Span){text + 1, strnlen(text + 1, 3)}))
+            return false;
+    return true;
+}
+
+/* It also takes the last escape of a file's name for the end of the folder. That one follows
+ * another, and is a later byte of a character in UTF-8. */
+static const char *separator(const LineFile *file) {
+    size_t size = strlen(file->folder);
+    bool is_cut =
+        size >= 4 && file->folder[size - 4] == '\\' && span_octal(span_of(file->name)) >> 6 == 2;
+    return is_cut ? "\\" : "/";
 }
 
 static void forget_unquotable_files(LineTable *source) {
@@ -106,7 +119,7 @@ static void write_files(const LineTable *source, Text *out) {
         const char *folder = *file->name == '/' ? NULL : file->folder;
         if (has_file(source, i + 1))
             text_printf(out, ".file %zu \"%s%s%s\"\n", i + 1, folder ? folder : "",
-                        folder ? "/" : "", file->name);
+                        folder ? separator(file) : "", file->name);
     }
 }
 

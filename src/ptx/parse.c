@@ -222,12 +222,25 @@ static void parse_address_size(Parser *parser) {
     parser->module->is_64_bit = parser_integer(parser) == 64;
 }
 
+/* nvcc writes each byte beyond ASCII as an octal escape. */
+static Span unescape(Arena *arena, Span text) {
+    char *plain = arena_new(arena, char, text.size + 1);
+    size_t size = 0;
+    for (const char *at = text.data, *end = at + text.size; at < end;) {
+        uint8_t byte = *at == '\\' ? span_octal((Span){at + 1, (size_t)(end - at - 1)}) : 0;
+        at += *at == '\\' && (at[1] == '\\' || at[1] == '"');
+        plain[size++] = (char)(byte ? byte : *at);
+        at += byte ? 4 : 1;
+    }
+    return (Span){plain, size};
+}
+
 /* ".file" N string ("," N)* */
 static void parse_file(Parser *parser) {
     PtxFile file = {.number = (uint32_t)parser_integer(parser)};
     if (parser->at->kind != TOKEN_STRING)
         parser_expected(parser, "a file's name");
-    file.path = (Span){parser->at->text + 1, parser->at->size - 2};
+    file.path = unescape(parser->arena, (Span){parser->at->text + 1, parser->at->size - 2});
     parser->at++;
     while (parser_accept(parser, ","))
         parser_integer(parser);

@@ -8,6 +8,7 @@ import stat
 import subprocess
 
 import pytest
+from ptx_tools import succeed, toolkit
 from stress_runs import AWKWARD, FAILED, FINDING, THREADS, assert_clean, assert_overruns
 
 NOBODY = 65534
@@ -221,3 +222,16 @@ def test_every_path_may_have_spaces_and_any_letters(pocl, gpuvet, awkward, local
     if options:
         again = gpuvet("report", "--format=json", recording, env=env)
         assert json.loads(again.stdout)["findings"] == done.findings
+
+
+@pytest.mark.parametrize(
+    ("form", "name"), [("ptx", "kérn.cu"), ("cubin", "kérn.cu"), ("cubin", "k.cu")]
+)
+def test_a_cuda_source_may_have_any_letters(fake, awkward, form, name):
+    source, image = awkward[0] / name, awkward[0] / "image"
+    text = "    out[threadIdx.x] = n; // größer"
+    code = f'extern "C" __global__ void fill(float *out, int n) {{\n{text}\n}}\n'
+    source.write_text(code, encoding="utf-8")
+    succeed(toolkit("nvcc"), "-arch=sm_90", "-lineinfo", f"-{form}", source, "-o", image)
+    (finding,) = fake("check", "bad work=1", env={"STRESS_IMAGE": image}).json["findings"]
+    assert finding["source"] == {"file": str(source), "line": 2, "text": text}
