@@ -32,6 +32,7 @@ static void write_part(Playback *playback, int part, TraceWriter *draft) {
             text_puts(&draft->out, "\n");
         }
     } else if (part == PART_KEYED) {
+        vm_order_entries(&playback->vm);
         VEC_EACH (entry, &playback->vm.entries)
             steps_put_entry(&draft->out, entry, entry->code.size);
     } else if (playback_is_full(playback)) {
