@@ -1,5 +1,5 @@
-# What an installed tree has beside the programs: the files by which other builds find it, and the
-# licences. No file names the prefix, so the tree can be moved.
+# What an installed tree has beside the programs: the files by which other builds find it, the
+# manual and the licences. No file names the prefix, so the tree can be moved.
 
 # pip hides the messages that say which fronts are left out.
 if(SKBUILD AND NOT TARGET cuda_front AND NOT TARGET opencl_front)
@@ -16,7 +16,9 @@ install(FILES gpuvet-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/gpuvet-config-vers
 configure_file(gpuvet.pc.in gpuvet.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/gpuvet.pc DESTINATION lib/pkgconfig)
 
-install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/gpuvet)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/README.md
+  DESTINATION share/doc/gpuvet)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/gpuvet)
 install(FILES NOTICES DESTINATION share/doc/gpuvet RENAME copyright)
 
 # Each library's own notice comes from the Debian package that its code does.

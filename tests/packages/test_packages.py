@@ -126,6 +126,12 @@ def test_the_notices_name_each_library_that_is_linked_in(tree):
     assert (tree / "share/doc/gpuvet/LICENSE").read_bytes() == (ROOT / "LICENSE").read_bytes()
 
 
+def test_the_manual_is_where_the_manual_page_says(tree):
+    assert "share/doc/gpuvet" in (tree / "share/man/man1/gpuvet.1").read_text()
+    for page in [ROOT / "README.md", *(ROOT / "docs").iterdir()]:
+        assert (tree / "share/doc/gpuvet" / page.relative_to(ROOT)).exists()
+
+
 def test_where_llvm_is_missing_the_guard_stands_in_and_says_why(tree, find_the_bug):
     helper = tree / "lib/gpuvet/gpuvet-spir"
     helper.write_bytes(helper.read_bytes().replace(b"libLLVM-15.", b"libNONE-15."))
