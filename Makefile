@@ -48,7 +48,7 @@ test:
 bench:
 	@bash scripts/setup.sh bench
 	$(call build,bench_programs)
-	python3 bench/run.py --build "$(BUILD)" $(ARGS)
+	"$(PYTHON)" bench/run.py --build "$(BUILD)" $(ARGS)
 
 lint:
 	@bash scripts/setup.sh test lint

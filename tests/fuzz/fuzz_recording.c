@@ -46,6 +46,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
             fuzz_write(names[i], part);
     }
     reports_write_all(fuzz_folder());
+    reports_export(fuzz_folder(), size / 16);
     reports_compare(fuzz_folder(), size & 8 ? STORED "/trace/trace" : fuzz_folder());
     reports_compare(STORED "/steps/all", fuzz_folder());
     return 0;

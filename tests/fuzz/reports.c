@@ -2,6 +2,7 @@
 #include "reports.h"
 
 #include "fuzz.h"
+#include "report/arguments.h"
 #include "report/diff.h"
 #include "report/steps/steps.h"
 
@@ -128,6 +129,24 @@ void reports_write_all(const char *folder) {
     RunKind kind = kind_of(folder);
     if (write_with(folder, kind, "nvbit"))
         write_with(folder, kind, "jsonl");
+}
+
+void reports_export(const char *folder, size_t pick) {
+    static const char *const names[] = {"html", "perfetto", "sarif", "sqlite"};
+    const Format *format = report_format(names[pick % COUNT_OF(names)], NULL);
+    TraceWriter writer = {0};
+    Analysis *analysis = analysis_new();
+    Export job = {analysis_result(analysis), &writer, {0}, {0}};
+    Error error = {0};
+    analysis_keep_timeline(analysis, arguments_describe);
+    if (reports_read(analysis, folder, NULL)) {
+        bool is_written = format->export(&job, &error);
+        REQUIRE(is_written || error.text[0]);
+        if (is_written && !format->is_unreadable)
+            require_json(&writer.out);
+    }
+    writer_free(&writer);
+    analysis_free(analysis);
 }
 
 static void compare_traces(DiffRun runs[2], const Result *results[2], Text texts[2]) {
