@@ -14,15 +14,26 @@ typedef struct {
 
 bool latch_await(Latch *latch);
 
+/* A program's ThreadSanitizer sees our calls of memcpy and mmap, but not our atomics. Unless it is
+ * told of the latch, it reports races and changes the program's exit status. */
+__attribute__((weak)) void __tsan_acquire(void *address);
+__attribute__((weak)) void __tsan_release(void *address);
+
 /* False if this thread holds it already, as when a signal handler calls exit. */
 static inline bool latch_take(Latch *latch) {
     pthread_t nobody = 0;
-    return atomic_compare_exchange_strong_explicit(&latch->holder, &nobody, pthread_self(),
-                                                   memory_order_acquire, memory_order_relaxed) ||
-           latch_await(latch);
+    bool is_taken =
+        atomic_compare_exchange_strong_explicit(&latch->holder, &nobody, pthread_self(),
+                                                memory_order_acquire, memory_order_relaxed) ||
+        latch_await(latch);
+    if (__builtin_expect(__tsan_acquire != NULL, 0))
+        __tsan_acquire(latch);
+    return is_taken;
 }
 
 static inline void latch_give(Latch *latch) {
+    if (__builtin_expect(__tsan_release != NULL, 0))
+        __tsan_release(latch);
     atomic_store_explicit(&latch->holder, 0, memory_order_release);
 }
 

@@ -26,13 +26,13 @@ def sanitized_gpuvet(gpuvet, build, tmp_path_factory):
     return type(gpuvet)(shutil.copy(gpuvet.path, prefix / "bin"), prefix)
 
 
-def sanitized(stress, tmp_path):
+def sanitized(stress, tmp_path, ignored=""):
     """The same program under ThreadSanitizer, which gives it the status 66 for a race."""
     program = stress.program.with_name(f"{stress.program.name}-tsan")
     if not program.exists():
         pytest.skip("needs GCC's ThreadSanitizer")
     # The fake driver's one lock would put all calls in order, and so hide races between them.
-    (tmp_path / "ignored").write_text("called_from_lib:libcuda.so.1\n")
+    (tmp_path / "ignored").write_text(f"called_from_lib:libcuda.so.1\n{ignored}\n")
     env = {"TSAN_OPTIONS": f"atexit_sleep_ms=0 suppressions='{tmp_path}/ignored'"}
     trial = subprocess.run([program], env=env, capture_output=True, text=True, check=False)
     if "FATAL: ThreadSanitizer" in trial.stderr or trial.returncode < 0:
@@ -77,6 +77,13 @@ def test_a_memory_trace_has_each_access(crowd):
 def test_a_program_with_thread_sanitizer_survives_the_agents_compiler(pocl, tmp_path):
     done = sanitized(pocl, tmp_path)("check", "crowd=1", env={"GPUVET_CACHE_DIR": tmp_path / "new"})
     assert_clean(done, THREADS)
+
+
+@pytest.mark.parametrize("verb", [*LEVELS.values(), "trace -q", "memtrace"])
+def test_a_programs_thread_sanitizer_sees_no_race_in_the_plain_agent(stress, tmp_path, verb):
+    ignored = "race:libgpuvet-agent.so" * (verb == "memtrace")
+    done = sanitized(stress, tmp_path, ignored)(verb, CROWD)
+    assert (done.returncode, "ThreadSanitizer" in done.stderr) == (0, False), done.stderr
 
 
 # The child of a fork can launch only on PoCL's device without threads.
