@@ -44,12 +44,13 @@ void manual_overview(const Verb *const *verbs, Text *out) {
     text_puts(out, "gpuvet " PURPOSE ".\n\nusage: gpuvet VERB [OPTION]...\n"
                    "       gpuvet [OPTION]... PROGRAM [ARGUMENT]...    a check, in "
                    "compute-sanitizer's place\n\n");
+    const Example first[] = {verbs[0]->examples[0], {0}};
     for (const Verb *const *verb = verbs; *verb; verb++)
         text_printf(out, "  %-14s%s\n", (*verb)->name, (*verb)->summary);
     text_puts(out, "\n");
     for (const Entry *entry = own_options; entry->term; entry++)
         text_printf(out, "  %-14s%s\n", entry->term, entry->meaning);
-    put_examples((const Example[]){verbs[0]->examples[0], {0}}, out);
+    put_examples(first, out);
     text_puts(out, "\n`gpuvet VERB --help` has a verb's options and examples.\n");
 }
 

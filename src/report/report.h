@@ -20,10 +20,9 @@ typedef struct {
     const WarpListener *warps;
     /* For one instance of a recording of steps. */
     StepsWriter *steps;
-    bool needs_gas;
     /* For a file that another program reads, in place of all those. */
     Exporter *export;
-    bool needs_timeline, is_unreadable; /* the second on a terminal */
+    bool needs_gas, needs_timeline, is_unreadable; /* the last on a terminal */
 } Format;
 
 #define REPORT_FORMATS "text|json|html|perfetto|sarif|sqlite|nvbit|jsonl|cuevm|eip3155"

@@ -40,7 +40,7 @@ static Cut start(const char *folder, const char *pattern) {
  * long one are passed over. */
 static bool shorten(Cut *cut) {
     if (cut->size) {
-        cut->size -= 1 + (cut->size > LONG ? PASSED_OVER : 0);
+        cut->size -= 1 + (size_t)(cut->size > LONG) * PASSED_OVER;
         assert_int_equal(truncate(cut->path, (off_t)cut->size), 0);
         return true;
     }

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 
 import pytest
@@ -202,6 +203,16 @@ def test_the_step_viewer_has_the_whole_state_at_each_step(recorder, visit):
         == page.inner_text("tr.at").split()[:4]
         == ["7", "1", "12", "PUSH1"]
     )
+
+
+def test_the_step_viewer_lists_storage_in_order(recorder, visit):
+    stores_in_5_2_3 = "600160055560016002556001600355"
+    words = f"--code {stores_in_5_2_3} --gas 100000 --instances 1 --backend cpu"
+    page = visit(recorder.record("steps", "bin/evm-example", words).export("html"))
+    page.get_by_label("Step", exact=True).fill("8")
+    page.keyboard.press("Enter")
+    state = page.inner_text(".viewer .beside > :last-child")
+    assert re.findall(r"storage at 0x(\d)", state) == ["2", "3", "5"]
 
 
 def test_the_page_has_the_steps_that_were_chosen(recorder, visit):
