@@ -3,6 +3,7 @@ project(gpuvet VERSION 0.1.0 LANGUAGES C
   DESCRIPTION "Finds GPU memory errors in unmodified CUDA and OpenCL programs")
 
 option(GPUVET_CUDA "Build CUDA support if the toolkit is there" ON)
+option(GPUVET_GPU_TESTS "Build all of the CUDA programs for the tests that need a GPU" ON)
 option(GPUVET_WERROR "Treat warnings as errors" OFF)
 option(GPUVET_SANITIZE "Build with ASan and UBSan, for the unit tests and fuzzers" OFF)
 if(NOT CMAKE_BUILD_TYPE)

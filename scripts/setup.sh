@@ -108,7 +108,7 @@ install_packages() {
 install_python_tools() {
     rm -rf "$VENV"
     "$(system_python)" -m venv --system-site-packages "$VENV" &&
-        "$VENV/bin/python" -m pip install -q --retries 2 -r scripts/requirements.txt &&
+        "$VENV/bin/python" -m pip install -q --no-compile --retries 2 -r scripts/requirements.txt &&
         cp scripts/requirements.txt "$VENV/requirements.txt" && return
     rm -rf "$VENV"
     say "the pinned Python tools could not be installed; looking for the machine's own"

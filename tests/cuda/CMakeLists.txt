@@ -11,11 +11,16 @@ get_filename_component(runtime_folder ${CUDART_LIBRARY} DIRECTORY)
 add_custom_target(cuda_test_programs)
 add_dependencies(test_programs cuda_test_programs)
 
+# The tests of the PTX pass read these too, and need no GPU.
+set(corpus "^((access|origins|stored|legal)(-debug)?|rounding|features|clusters|launches)$")
+
 # Builds OUTPUT from programs/SOURCE, with the remaining arguments as flags.
 function(cuda_test_file output source)
   gpuvet_cuda_program(cuda-${output} OUTPUT ${output} SOURCES programs/${source}
     FLAGS ${ARGN} -Xcompiler=-gz)
-  add_dependencies(cuda_test_programs cuda-${output})
+  if(GPUVET_GPU_TESTS OR output MATCHES ${corpus})
+    add_dependencies(cuda_test_programs cuda-${output})
+  endif()
 endfunction()
 
 set(arch ${GPUVET_CUDA_ARCH})

@@ -81,6 +81,7 @@ print(numbers.get())
 """
 
 
+@pytest.mark.slow
 def test_a_kernel_with_thirty_barriers_in_loops(check, python):
     result, reference = run_both(check, python, "-c", SCAN)
     assert result.stdout == reference

@@ -175,6 +175,7 @@ UNCHANGED = {
 
 
 @pytest.mark.parametrize(("source", "options"), UNCHANGED.values(), ids=UNCHANGED)
+@pytest.mark.slow
 def test_the_twin_computes_the_same(given, source, options):
     assert_inline(given(source, options))
 

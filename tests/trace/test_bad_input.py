@@ -37,6 +37,7 @@ def test_a_truncated_trace_gives_its_first_launches(pocl):
     assert "cut: data lost" in compared.stdout
 
 
+@pytest.mark.slow
 def test_no_damage_to_a_trace_crashes_a_reader(pocl):
     pocl.trace(
         STEPS + "new,t,16,svm run,count_up,1,1,s:t images", "-q --digest --values 64 -o whole"
