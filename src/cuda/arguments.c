@@ -96,7 +96,8 @@ void arguments_tell(const Launch *launch, const CudaKernel *kernel, void **list,
 bool arguments_find_uses(Uses *out, const CudaKernel *kernel, void **list, void **extra,
                          bool for_later) {
     Span packed;
-    if ((!kernel->parameters && !kernel->rewritten) || !is_given(kernel, list, extra, &packed) ||
+    bool are_known = kernel->parameters || (kernel->rewritten && !kernel->parameter_count);
+    if (!are_known || !is_given(kernel, list, extra, &packed) ||
         (!for_later && !vec_reserve(out, USUAL_USES)))
         return false;
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
