@@ -27,6 +27,7 @@ static const Variable variables[] = {
     {"GPUVET_QUARANTINE_BYTES", offsetof(Settings, quarantine_bytes), false},
     {"GPUVET_NO_FRONT_ZONES", offsetof(Settings, no_front_zones), false},
     {"GPUVET_ZONE_BUDGET", offsetof(Settings, zone_budget), false},
+    {"GPUVET_NO_SHORTCUTS", offsetof(Settings, no_shortcuts), false},
     {"GPUVET_SYNC", offsetof(Settings, sync), false},
     {"GPUVET_WAIT_LIMIT", offsetof(Settings, wait_limit), false},
     {"GPUVET_VALUES", offsetof(Settings, values), false},

@@ -31,6 +31,7 @@ typedef struct {
     uint64_t quarantine_bytes; /* --quarantine: the most freed memory to hold back */
     uint64_t no_front_zones;   /* --no-front-zones: allocations keep their real base */
     uint64_t zone_budget;      /* --zone-budget: the most memory that red zones may take */
+    uint64_t no_shortcuts;     /* --no-shortcuts */
     uint64_t sync;             /* --sync */
     uint64_t holds;            /* those bits */
     uint64_t wait_limit;       /* --wait-limit, in seconds; 0 for none */

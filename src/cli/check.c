@@ -18,6 +18,8 @@ static const Option options[] = {
      "put no red zone before buffers, so that they keep their base"},
     {"padding", NULL, "SIZE", sanitizer_padding_option, RUN_FIELD(settings.padding),
      "make the red zone after each buffer at least this large"},
+    {"no-shortcuts", NULL, NULL, option_flag, RUN_FIELD(settings.no_shortcuts),
+     "judge each access of rewritten PTX on its own; slow, and finds the same"},
     {"tool", NULL, "memcheck", sanitizer_tool_option, RUN_FIELD(has_marks),
      "add the lines that CTest reads, as compute-sanitizer has them"},
     RUN_OPTIONS("check"),

@@ -12,7 +12,7 @@
 
 typedef struct {
     const char *output, *json;
-    uint64_t arch, addition;
+    uint64_t arch, addition, no_shortcuts;
 } InstrumentOptions;
 
 enum { ADD_CHECKS, ADD_TOTALS, ADD_FULL };
@@ -25,6 +25,7 @@ static const Option options[] = {
      "take the PTX for sm_N (default: the newest)"},
     {"add", NULL, "checks|totals|full", option_choice, FIELD(addition),
      "checks (default), or the probes of memtrace or memtrace --full"},
+    {"no-shortcuts", NULL, NULL, option_flag, FIELD(no_shortcuts), "as for check"},
     {0},
 };
 
@@ -50,7 +51,8 @@ static bool rewrite(const char *path, const InstrumentOptions *wanted, Manifest 
                 (image.ptx.size || error_set(&cause, "%s", image.why_no_ptx)) &&
                 bounds_rewrite((Span){image.ptx.data, image.ptx.size},
                                &(BoundsOptions){registers_in_cubin, &image.cubin, is_opencl,
-                                                wanted->addition == ADD_CHECKS ? NULL : &probing},
+                                                wanted->addition == ADD_CHECKS ? NULL : &probing,
+                                                wanted->no_shortcuts},
                                manifest, &cause);
     image_free(&image);
     text_free(&file);

@@ -1,6 +1,7 @@
 /* Runs the bounds pass behind the disk cache. */
 #include "cuda/code.h"
 
+#include "base/settings.h"
 #include "ptx/passes/bounds.h"
 #include "tools/meter/meter.h"
 
@@ -67,9 +68,10 @@ static unsigned original_registers(void *data, const char *kernel) {
 
 static bool run_pass(Original *original, Manifest *out, Error *error) {
     const Text *ptx = &original->image->ptx;
-    bool done = bounds_rewrite(
-        (Span){ptx->data, ptx->size},
-        &(BoundsOptions){original_registers, original, .probing = meter_probing()}, out, error);
+    bool done = bounds_rewrite((Span){ptx->data, ptx->size},
+                               &(BoundsOptions){original_registers, original, false,
+                                                meter_probing(), settings.no_shortcuts},
+                               out, error);
     if (original->library)
         driver.cuLibraryUnload(original->library);
     return done && (!original->failure || error_set(error, "the driver cannot compile it: %s",
@@ -77,7 +79,7 @@ static bool run_pass(Original *original, Manifest *out, Error *error) {
 }
 
 static CacheKey key_of(const Original *original, unsigned arch) {
-    int64_t facts[] = {arch, driver_version()};
+    int64_t facts[] = {arch, driver_version(), (int64_t)settings.no_shortcuts};
     CacheKey key = cache_key_new("CUDA PTX");
     cache_key_add(&key, facts, sizeof facts);
     meter_add_to_key(&key);

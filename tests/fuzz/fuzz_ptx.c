@@ -27,7 +27,7 @@ static bool parses(Span ptx) {
 static void rewrite(Span ptx, bool is_opencl, const Probing *probing) {
     Manifest manifest = {0};
     Error error = {0};
-    BoundsOptions options = {some_registers, NULL, is_opencl, probing};
+    BoundsOptions options = {some_registers, NULL, is_opencl, .probing = probing};
     REQUIRE(bounds_rewrite(ptx, &options, &manifest, &error) ? manifest.code.size : error.text[0]);
     manifest_free(&manifest);
 }

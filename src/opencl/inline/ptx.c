@@ -1,6 +1,7 @@
 /* Makes a twin on NVIDIA's platform, where a program's binary is PTX. */
 #include "base/cache.h"
 #include "base/clock.h"
+#include "base/settings.h"
 #include "opencl/inline/twins.h"
 #include "ptx/passes/bounds.h"
 #include "tools/meter/meter.h"
@@ -78,15 +79,17 @@ static bool rewrite(Original *original, Manifest *out, Error *error) {
     driver_device_text(original->twin->device, CL_DRIVER_VERSION, &saved);
     CacheKey key = cache_key_new("OpenCL PTX");
     meter_add_to_key(&key);
+    cache_key_add(&key, &settings.no_shortcuts, sizeof settings.no_shortcuts);
     cache_key_add(&key, saved.data, saved.size);
     cache_key_add(&key, original->twin->options.data, original->twin->options.size);
     cache_key_add(&key, original->ptx.data, original->ptx.size);
     text_free(&saved);
     if (manifest_recall(out, &key))
         return true;
-    if (!bounds_rewrite(text_span(&original->ptx),
-                        &(BoundsOptions){registers_of, original, true, meter_probing()}, out,
-                        error))
+    if (!bounds_rewrite(
+            text_span(&original->ptx),
+            &(BoundsOptions){registers_of, original, true, meter_probing(), settings.no_shortcuts},
+            out, error))
         return false;
     manifest_remember(out, &key);
     return true;

@@ -88,7 +88,7 @@ static void emit_run(Routine *routine, const Run *run, Copy copy) {
     }
     if (run->groups.count)
         shadow_settle(routine);
-    if (!run->groups.count || copy == COPY_SLOW) {
+    if (!run->groups.count || copy == COPY_SLOW || routine->pass->options->no_shortcuts) {
         emit_body(routine, run, copy, run->groups.count);
         return;
     }

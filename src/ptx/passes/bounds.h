@@ -14,6 +14,7 @@ typedef struct {
     void *data;
     bool is_opencl;         /* it is from NVIDIA's OpenCL compiler; see opencl.c */
     const Probing *probing; /* NULL for checks */
+    bool no_shortcuts;      /* no proofs and no guards: each access is judged precisely */
 } BoundsOptions;
 
 /* Fills a zeroed manifest, which the caller frees either way. Fails if the PTX is malformed, or is

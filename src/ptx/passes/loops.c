@@ -12,8 +12,8 @@ static const PtxStatement *jump_back(const PtxBlock *block) {
 /* Threads may part between the two copies, so there can be no barrier. Loops marked "nounroll" are
  * mostly the few iterations left over from an unrolled one. */
 static bool is_candidate(const Routine *routine, const PtxBlock *block) {
-    if (routine->pass->module.debug || !block->phis.count || !jump_back(block) ||
-        !block->tail->guard || block->successors.count != 2)
+    if (routine->pass->module.debug || routine->pass->options->no_shortcuts || !block->phis.count ||
+        !jump_back(block) || !block->tail->guard || block->successors.count != 2)
         return false;
     for (const PtxStatement *at = block->first; at < block->tail; at++)
         if (blocks_is_boundary(routine, at) ||

@@ -160,7 +160,7 @@ static void survey_accesses(Routine *routine, PtxStatement *statement) {
             continue;
         }
         routine->covered++;
-        if (is_proven(&check))
+        if (!routine->pass->options->no_shortcuts && is_proven(&check))
             continue;
         peel(routine, &check);
         check.site = survey_site(routine, statement, check.origin) |
