@@ -16,14 +16,17 @@ if(NOT NVCC)
 endif()
 include(${PROJECT_SOURCE_DIR}/examples/cuda_flags.cmake)
 
-foreach(name IN ITEMS damage digest heap kernels launches sparse warps)
+foreach(name IN ITEMS algorithms damage digest heap kernels launches primitives sparse warps)
   gpuvet_cuda_program(bench-${name} OUTPUT ${name} SOURCES ${name}.cu
     FLAGS ${CUDA_PORTABLE_FLAGS} -O2)
   add_dependencies(bench_programs bench-${name})
 endforeach()
-gpuvet_cuda_program(bench-without-ptx OUTPUT kernels-without-ptx SOURCES kernels.cu
-  FLAGS ${CUDA_COMMON_FLAGS} -O2 -gencode=arch=compute_${GPUVET_CUDA_ARCH},code=sm_${GPUVET_CUDA_ARCH})
-add_dependencies(bench_programs bench-without-ptx)
+foreach(name IN ITEMS algorithms kernels primitives)
+  gpuvet_cuda_program(bench-${name}-without-ptx OUTPUT ${name}-without-ptx SOURCES ${name}.cu
+    FLAGS ${CUDA_COMMON_FLAGS} -O2
+      -gencode=arch=compute_${GPUVET_CUDA_ARCH},code=sm_${GPUVET_CUDA_ARCH})
+  add_dependencies(bench_programs bench-${name}-without-ptx)
+endforeach()
 
 set(evm ${PROJECT_SOURCE_DIR}/examples/evm)
 gpuvet_cuda_program(bench-full-copy OUTPUT evm-full-copy

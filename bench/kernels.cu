@@ -1,31 +1,10 @@
-// Times the kernels of kernels.cuh with device events: kernels REPEATS [NAME...].
-// Prints "kernel NAME MILLISECONDS CHECKSUM" for each, with the median time.
+// Times the kernels of kernels.cuh.
 #include "kernels.cuh"
-#include "support.cuh"
-
-#include <cstdint>
-#include <cstring>
+#include "timing.cuh"
 
 constexpr int STREAM_LENGTH = 1 << 25; // several times the largest cache
 constexpr int STRIDE_BLOCKS = 2048;    // for kernels that loop over their input
 constexpr int IMAGE = 4096, MATRIX = 1024;
-constexpr int WARM_UPS = 2;
-
-static int repeats;
-static const char *current;
-static std::vector<void *> allocations;
-
-__host__ __device__ static uint32_t mix(uint32_t x) {
-    x = (x ^ x >> 16) * 0x7feb352dU;
-    x = (x ^ x >> 15) * 0x846ca68bU;
-    return x ^ x >> 16;
-}
-
-template <typename T> __global__ void randomize(T *out, int n, uint32_t seed, double range) {
-    int i = blockIdx.x * blockDim.x + threadIdx.x;
-    if (i < n)
-        out[i] = (T)(mix(i + seed) / 4294967296.0 * range);
-}
 
 static int blocks_for(int n) {
     return (n + BLOCK - 1) / BLOCK;
@@ -33,63 +12,6 @@ static int blocks_for(int n) {
 
 static dim3 grid_for(int n, dim3 block) {
     return dim3(n / block.x, n / block.y);
-}
-
-template <typename T> static T *zeros(size_t n) {
-    T *data;
-    CHECK(cudaMalloc(&data, n * sizeof(T)));
-    CHECK(cudaMemset(data, 0, n * sizeof(T)));
-    allocations.push_back(data);
-    return data;
-}
-
-// Values from 0 up to, but without, `range`.
-template <typename T> static T *randoms(int n, double range = 1) {
-    T *data = zeros<T>(n);
-    randomize<<<blocks_for(n), BLOCK>>>(data, n, mix(allocations.size()), range);
-    CHECK(cudaGetLastError());
-    return data;
-}
-
-template <typename T> static T *upload(T *data, const std::vector<T> &values) {
-    CHECK(cudaMemcpy(data, values.data(), values.size() * sizeof(T), cudaMemcpyHostToDevice));
-    return data;
-}
-
-static uint64_t checksum(const void *data, size_t bytes) {
-    std::vector<uint64_t> words(bytes / sizeof(uint64_t));
-    CHECK(cudaMemcpy(words.data(), data, bytes, cudaMemcpyDeviceToHost));
-    uint64_t sum = 0;
-    for (uint64_t word : words)
-        sum = (sum ^ sum >> 29 ^ word) * 0x9e3779b97f4a7c15ULL;
-    return sum;
-}
-
-// All launches are queued before any is waited for, so the times hold no gaps of the host's.
-template <typename T, typename Launch> static void measure(T *result, size_t n, Launch launch) {
-    std::vector<cudaEvent_t> marks(repeats + 1);
-    for (cudaEvent_t &mark : marks)
-        CHECK(cudaEventCreate(&mark));
-    launch();
-    uint64_t sum = checksum(result, n * sizeof(T));
-    for (int i = 0; i < WARM_UPS; i++)
-        launch();
-    CHECK(cudaEventRecord(marks[0]));
-    for (int i = 1; i <= repeats; i++) {
-        launch();
-        CHECK(cudaEventRecord(marks[i]));
-    }
-    CHECK(cudaGetLastError());
-    CHECK(cudaDeviceSynchronize());
-    std::vector<double> times;
-    for (int i = 0; i < repeats; i++) {
-        float milliseconds;
-        CHECK(cudaEventElapsedTime(&milliseconds, marks[i], marks[i + 1]));
-        times.push_back(milliseconds);
-    }
-    for (cudaEvent_t mark : marks)
-        CHECK(cudaEventDestroy(mark));
-    printf("kernel %s %.5f %016llx\n", current, median(times), (unsigned long long)sum);
 }
 
 static void run_triad() {
@@ -218,10 +140,7 @@ static void run_mandelbrot() {
     measure(steps, n * n, [=] { mandelbrot<<<grid_for(n, block), block>>>(steps, n, 256); });
 }
 
-static const struct {
-    const char *name;
-    void (*run)();
-} BENCHMARKS[] = {
+static const std::vector<Benchmark> BENCHMARKS = {
     {"triad", run_triad},
     {"saxpy", run_saxpy},
     {"stencil5", run_stencil5},
@@ -240,32 +159,6 @@ static const struct {
     {"mandelbrot", run_mandelbrot},
 };
 
-static void run_named(const char *name) {
-    for (const auto &benchmark : BENCHMARKS) {
-        if (strcmp(benchmark.name, name) != 0)
-            continue;
-        current = name;
-        benchmark.run();
-        for (void *data : allocations)
-            CHECK(cudaFree(data));
-        allocations.clear();
-        return;
-    }
-    fprintf(stderr, "there is no kernel named %s\n", name);
-    exit(2);
-}
-
 int main(int argc, char **argv) {
-    repeats = argc > 1 ? atoi(argv[1]) : 0;
-    if (repeats < 1) {
-        fprintf(stderr, "usage: kernels REPEATS [NAME...]\n");
-        return 2;
-    }
-    print_device();
-    for (int i = 2; i < argc; i++)
-        run_named(argv[i]);
-    if (argc == 2)
-        for (const auto &benchmark : BENCHMARKS)
-            run_named(benchmark.name);
-    return 0;
+    return run_benchmarks(BENCHMARKS, argc, argv);
 }

@@ -16,6 +16,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests/cuda"))
 
 import cuda_runs
+import kernels
 import machines
 import memtrace
 import page
@@ -40,7 +41,6 @@ from tools import (
 )
 
 SWEEP_LIMIT = 15
-KERNEL_REPEATS = {PLAIN: 31, GPUVET: 31, GUARD: 31, DEEP: 3, PEER: 3}
 LAUNCH_BATCHES = {PLAIN: 300, GPUVET: 300, GUARD: 300, PEER: 11}
 LAUNCH_RUNS = 9
 HEAP_REPEATS = {PLAIN: 9, GPUVET: 9, PEER: 1}
@@ -76,16 +76,6 @@ PARTS = [
     "pytorch",
     "traced-pytorch",
 ]
-
-
-def bench_kernels(bench: Bench, names: list[str]) -> None:
-    """Device time of each kernel. The deep level gets the same machine code without its PTX."""
-    runs = {
-        tool: bench.run(tool, "kernels-without-ptx" if tool == DEEP else "kernels", repeats, *names)
-        for tool, repeats in KERNEL_REPEATS.items()
-        if tool in bench.tools
-    }
-    compare_times(f"Kernels on {bench.device}", runs)
 
 
 def bench_heap(bench: Bench) -> None:
@@ -263,6 +253,7 @@ def main() -> int:
         elif not options.no_peer:
             print(f"bench: {peer} is not on PATH. Left out: {', '.join(tools)}", file=sys.stderr)
     names = [name for name in options.only if name not in PARTS]
+    has_all = "kernels" in options.only
     steps: list[tuple[bool, Callable[[], None]]] = [
         ("report" in options.only, lambda: tracing.bench_report(bench)),
         ("page" in options.only, lambda: page.bench_page(bench)),
@@ -275,8 +266,7 @@ def main() -> int:
         ("full-trace" in options.only, lambda: memtrace.bench_full(bench)),
         ("steps" in options.only, lambda: machines.bench_steps(bench)),
         ("gpu-paths" in options.only, lambda: pointers.bench_gpu(bench)),
-        ("kernels" in options.only, lambda: bench_kernels(bench, [])),
-        ("kernels" not in options.only and bool(names), lambda: bench_kernels(bench, names)),
+        (has_all or bool(names), lambda: kernels.bench_kernels(bench, [] if has_all else names)),
         ("launch" in options.only, lambda: bench_launch(bench)),
         ("memory" in options.only, lambda: bench_memory(bench)),
         ("heap" in options.only, lambda: bench_heap(bench)),

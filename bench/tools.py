@@ -30,7 +30,12 @@ DIGEST = "gpuvet trace -q -o --digest"
 TRACE_OPTIONS = {TRACE: [], TIMED: ["--times", "all"], DIGEST: ["--digest"]}
 TOTALS = "gpuvet memtrace"
 DEEP_TOTALS = "gpuvet memtrace, without PTX"
+# Its kernels are PyTorch's own, of which most have no PTX.
+MOSTLY_GUARDED = "transformer.py"
+# Inline checks leave these out, and no product on tensor cores does without them.
+TENSOR_INSTRUCTIONS = ("ldmatrix", "stmatrix", "wgmma", "wmma")
 Rows = list[list[str]]
+Ratios = dict[str, dict[str, float]]
 
 
 def print_table(title: str, heading: list[str], rows: list[list[str]]) -> None:
@@ -48,21 +53,28 @@ class NoGpuError(Exception):
     """The programs found no device."""
 
 
-def ratios_to_plain(runs: dict[str, Rows]) -> dict[str, list[float]]:
+def ratios_to_plain(runs: dict[str, Rows]) -> Ratios:
     """Each tool's times as multiples of the plain ones. A row has a name, a time and a checksum."""
+    plain = {name: float(took) for name, took, _ in runs[PLAIN]}
     return {
-        tool: [float(row[1]) / float(base[1]) for row, base in zip(rows, runs[PLAIN], strict=True)]
+        tool: {name: float(took) / plain[name] for name, took, _ in rows}
         for tool, rows in runs.items()
-        if tool != PLAIN
+        if tool != PLAIN and rows
     }
 
 
-def print_ratios(title: str, plain: Rows, ratios: dict[str, list[float]]) -> None:
+def print_ratios(title: str, plain: Rows, ratios: Ratios) -> None:
+    """A tool's mean is over the rows that it has."""
+    columns = ratios.values()
     table = [
-        [name, f"{float(took):.3f}", *(f"{column[i]:.2f}" for column in ratios.values())]
-        for i, (name, took, _) in enumerate(plain)
+        [
+            name,
+            f"{float(took):.3f}",
+            *(f"{own[name]:.2f}" if name in own else "" for own in columns),
+        ]
+        for name, took, _ in plain
     ]
-    means = [f"**{statistics.geometric_mean(column):.2f}**" for column in ratios.values()]
+    means = [f"**{statistics.geometric_mean(own.values()):.2f}**" for own in columns]
     print_table(
         f"{title}, as a multiple of the plain time",
         ["", "Plain (ms)", *ratios],
@@ -71,11 +83,12 @@ def print_ratios(title: str, plain: Rows, ratios: dict[str, list[float]]) -> Non
 
 
 def require_same_results(runs: dict[str, Rows]) -> None:
+    plain = {name: checksum for name, _, checksum in runs[PLAIN]}
     changed = [
-        f"{row[0]} under {tool}"
+        f"{name} under {tool}"
         for tool, rows in runs.items()
-        for row, base in zip(rows, runs[PLAIN], strict=True)
-        if row[2] != base[2]
+        for name, _, checksum in rows
+        if checksum != plain[name]
     ]
     if changed:
         raise BenchError(f"results differ from a plain run's: {', '.join(changed)}")
@@ -175,12 +188,27 @@ def require_success(tool: str, program: str, result: cuda_runs.Run, report: Path
     if tool in (TOTALS, DEEP_TOTALS) and not (seen := json.loads(report.read_text()))["complete"]:
         raise BenchError(f"{program} ({tool}) was not traced in full: {seen['notes']}")
     if tool in MODES:
-        levels = {"inline", "guard"} if program.endswith(".py") else MODES[tool][1]
+        levels = {"inline", "guard"} if program == MOSTLY_GUARDED else MODES[tool][1]
         require_levels(f"{program} ({tool})", json.loads(report.read_text()), levels)
 
 
+def lacks_only_tensor_checks(report: dict[str, Any]) -> bool:
+    """Whether the run would have been clean without those instructions."""
+    gaps = [gap["reason"] for gap in report["unchecked"] if gap["level"] == "inline"]
+    return (
+        bool(gaps)
+        and all(part.startswith(TENSOR_INSTRUCTIONS) for gap in gaps for part in gap.split(", "))
+        and all(note["kind"] == "note" for note in report["notes"])
+        and not (report["findings"] or report["data_lost"])
+    )
+
+
 def require_levels(run: str, report: dict[str, Any], levels: set[str]) -> None:
-    """A time counts only if every launch was checked in full."""
+    """A time counts only if every launch was checked as fully as its level can."""
     used = {level for level, launches in report["coverage"].items() if launches}
-    if not used <= levels or not report["clean"]:
-        raise BenchError(f"{run} was not checked in full: {report['coverage']} {report['notes']}")
+    if not used <= levels or not (report["clean"] or lacks_only_tensor_checks(report)):
+        facts = f"{report['coverage']} {report['notes']} {report['unchecked'][:5]}"
+        raise BenchError(f"{run} was not checked in full: {facts}")
+    for gap in report["unchecked"]:
+        if gap["level"] == "inline":
+            print(f"bench: not checked in {gap['kernel']}: {gap['reason']}", file=sys.stderr)
