@@ -27,6 +27,11 @@ foreach(name IN ITEMS algorithms kernels primitives)
       -gencode=arch=compute_${GPUVET_CUDA_ARCH},code=sm_${GPUVET_CUDA_ARCH})
   add_dependencies(bench_programs bench-${name}-without-ptx)
 endforeach()
+foreach(count IN ITEMS 4 1000)
+  gpuvet_cuda_program(bench-startup-${count} OUTPUT startup-${count} SOURCES startup.cu
+    FLAGS ${CUDA_FLAGS} -O2 -DKERNELS=${count})
+  add_dependencies(bench_programs bench-startup-${count})
+endforeach()
 
 set(evm ${PROJECT_SOURCE_DIR}/examples/evm)
 gpuvet_cuda_program(bench-full-copy OUTPUT evm-full-copy

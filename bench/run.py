@@ -21,6 +21,7 @@ import machines
 import memtrace
 import page
 import pointers
+import startup
 import tracing
 
 import opencl
@@ -69,6 +70,7 @@ PARTS = [
     "gpu-paths",
     "kernels",
     "launch",
+    "startup",
     "memory",
     "heap",
     "buffers",
@@ -268,6 +270,7 @@ def main() -> int:
         ("gpu-paths" in options.only, lambda: pointers.bench_gpu(bench)),
         (has_all or bool(names), lambda: kernels.bench_kernels(bench, [] if has_all else names)),
         ("launch" in options.only, lambda: bench_launch(bench)),
+        ("startup" in options.only, lambda: startup.bench_startup(bench)),
         ("memory" in options.only, lambda: bench_memory(bench)),
         ("heap" in options.only, lambda: bench_heap(bench)),
         ("buffers" in options.only, lambda: bench_buffers(bench)),
