@@ -1,6 +1,7 @@
 /* Builds the hidden argument, and keeps the latest launches in a ring. */
 #include "cuda/arguments.h"
 
+#include "proof/launch.h"
 #include "tools/hold.h"
 
 enum { RECENT = 1 << 14, SEARCHED_BYTES = 256, SMALL_STRUCT = 64, USUAL_USES = 24 };
@@ -198,6 +199,8 @@ bool arguments_prepare(Arguments *out, const CudaKernel *kernel, const Context *
     find_held(out, kernel, all);
     out->stream_ordered = table_bounds(out->hidden.slots, rewritten->slot_count);
     out->hidden.head = (GvHidden){.state = context->state};
+    if (rewritten->outline.count)
+        out->hidden.slots[rewritten->slot_count] = (GvBounds){0};
     all[count] = &out->hidden;
     out->list = all;
     out->extra = NULL;
@@ -205,9 +208,23 @@ bool arguments_prepare(Arguments *out, const CudaKernel *kernel, const Context *
     return true;
 }
 
+void arguments_prove(Arguments *arguments, const CudaKernel *kernel, const uint32_t grid[3],
+                     const uint32_t block[3], uint32_t shared) {
+    const ManifestOutline *outline = &kernel->rewritten->outline;
+    if (!outline->count ||
+        (outline->block[0] && memcmp(outline->block, block, sizeof outline->block) != 0))
+        return;
+    ProofLaunch launch = {
+        grid, block, shared, arguments->list, arguments->pointers, arguments->hidden.slots};
+    arguments->hidden.slots[kernel->rewritten->slot_count].lo = proof_recall(
+        kernel->module.code->manifest.steps.items + outline->first, outline->count, &launch);
+}
+
 void arguments_unbound(Arguments *arguments, const CudaKernel *kernel) {
     for (size_t i = 0; i < kernel->rewritten->slot_count; i++)
         arguments->hidden.slots[i] = (GvBounds){GV_LOWEST_ADDRESS, GV_HIGHEST_ADDRESS};
+    if (kernel->rewritten->outline.count)
+        arguments->hidden.slots[kernel->rewritten->slot_count] = (GvBounds){0};
 }
 
 void arguments_free(Arguments *arguments) {

@@ -36,6 +36,10 @@ typedef struct {
  * the driver is bound to refuse are left as they are. Returns out->has_hidden. */
 bool arguments_prepare(Arguments *out, const CudaKernel *kernel, const Context *context,
                        void **list, void **extra);
+/* Lets a launch with the hidden argument run its kernel's copy with fewer checks, if a proof shows
+ * that it may. */
+void arguments_prove(Arguments *arguments, const CudaKernel *kernel, const uint32_t grid[3],
+                     const uint32_t block[3], uint32_t shared);
 /* Lets every access through the arguments pass its quick check. */
 void arguments_unbound(Arguments *arguments, const CudaKernel *kernel);
 void arguments_free(Arguments *arguments);

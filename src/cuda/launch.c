@@ -182,6 +182,9 @@ static HOT void begin(Launching *out, CUfunction function, CUstream stream, void
     out->check = (Batch){0};
     out->arguments.held.count = 0;
     bool checked = arguments_prepare(&out->arguments, &kernel, context, list, extra);
+    if (checked)
+        arguments_prove(&out->arguments, &kernel, out->launch.grid, out->launch.block,
+                        out->options.shared);
     if (driver_is_capturing(stream)) {
         out->arguments.hidden.head.stamp = launch_frozen_stamp();
         return;

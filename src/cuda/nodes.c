@@ -30,6 +30,10 @@ const CUDA_KERNEL_NODE_PARAMS *nodes_prepare(NodeCall *call, const CUDA_KERNEL_N
         GvHidden *head = &call->arguments.hidden.head;
         head->link = place && place->context == context ? place->word : 0;
         head->stamp = head->link ? place->ordinal << GV_STAMP_INDEX_SHIFT : launch_frozen_stamp();
+        arguments_prove(&call->arguments, &call->kernel,
+                        (uint32_t[]){own->gridDimX, own->gridDimY, own->gridDimZ},
+                        (uint32_t[]){own->blockDimX, own->blockDimY, own->blockDimZ},
+                        own->sharedMemBytes);
     }
     own->kernelParams = call->arguments.list;
     own->extra = call->arguments.extra;

@@ -25,6 +25,7 @@ void manifest_save(const Manifest *manifest, Text *out) {
     SAVE_VEC(out, manifest->parameters);
     SAVE_VEC(out, manifest->sites);
     SAVE_VEC(out, manifest->probes);
+    SAVE_VEC(out, manifest->steps);
     SAVE_VEC(out, manifest->variables);
 }
 
@@ -54,7 +55,7 @@ bool manifest_load(Manifest *manifest, Span saved) {
     return load_text(&saved, &manifest->code) && load_text(&saved, &manifest->strings) &&
            LOAD_VEC(&saved, manifest->kernels) && LOAD_VEC(&saved, manifest->parameters) &&
            LOAD_VEC(&saved, manifest->sites) && LOAD_VEC(&saved, manifest->probes) &&
-           LOAD_VEC(&saved, manifest->variables);
+           LOAD_VEC(&saved, manifest->steps) && LOAD_VEC(&saved, manifest->variables);
 }
 
 void manifest_remember(const Manifest *manifest, const CacheKey *key) {
@@ -90,5 +91,6 @@ void manifest_free(Manifest *manifest) {
     vec_free(&manifest->parameters);
     vec_free(&manifest->sites);
     vec_free(&manifest->probes);
+    vec_free(&manifest->steps);
     vec_free(&manifest->variables);
 }

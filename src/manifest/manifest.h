@@ -6,6 +6,7 @@
 #include "base/cache.h"
 #include "base/vec.h"
 #include "gpuvet/abi.h"
+#include "proof/proof.h"
 
 /* Eight bytes of a parameter, whose bounds the host passes in the hidden parameter. */
 typedef struct {
@@ -20,6 +21,13 @@ typedef struct {
     ManifestPointer pointer;
 } ManifestParameter;
 
+/* The steps of the proof for a launch. A kernel that has some takes one more slot, and runs with
+ * fewer checks if its first word is not 0. */
+typedef struct {
+    uint32_t first, count;
+    uint32_t block[3]; /* the size that the kernel demands, or 0 */
+} ManifestOutline;
+
 typedef struct {
     uint32_t name;
     uint32_t refusal;   /* why it is left as it was, without a hidden parameter */
@@ -29,6 +37,7 @@ typedef struct {
     uint32_t looks_up; /* in OpenCL: it lists its buffers, and wants the table of SVM blocks */
     uint32_t first_probe, probe_count; /* its own, in a memory trace */
     uint32_t registers;                /* as it was, or 0 */
+    ManifestOutline outline;
     uint32_t slot_count;
     ManifestSlot slots[GV_MOST_SLOTS];
 } ManifestKernel;
@@ -58,6 +67,7 @@ typedef struct {
     VEC(ManifestParameter) parameters;
     VEC(ManifestSite) sites;
     VEC(ManifestProbe) probes;
+    VEC(ProofStep) steps;
     /* Names: in PTX of the variables in global and constant memory, in SPIR of the origins. */
     VEC(uint32_t) variables;
     struct {

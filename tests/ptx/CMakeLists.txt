@@ -1,4 +1,4 @@
-# Unit tests of the PTX parser and passes, and the program that shows their insides to pytest.
+# Unit tests of the PTX parser and passes, and the programs that show their insides to pytest.
 foreach(name IN ITEMS ptx_parse ptx_origins ptx_manifest)
   if(NVCC)
     gpuvet_unit_test(${name} ptx)
@@ -11,5 +11,7 @@ endforeach()
 if(NVCC)
   add_executable(ptx-inspect EXCLUDE_FROM_ALL inspect.c)
   target_link_libraries(ptx-inspect PRIVATE ptx image)
-  add_dependencies(test_programs ptx-inspect)
+  add_executable(ptx-prove EXCLUDE_FROM_ALL prove.c)
+  target_link_libraries(ptx-prove PRIVATE ptx)
+  add_dependencies(test_programs ptx-inspect ptx-prove)
 endif()

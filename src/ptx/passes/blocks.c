@@ -217,20 +217,43 @@ static void move_text(Routine *routine, Text *to, Text *from) {
     from->size = 0;
 }
 
-void blocks_emit(Routine *routine) {
+/* `end` is the label after all code, which is made if something falls off the last block. */
+static void emit_blocks(Routine *routine, Operand *end) {
     const PtxFunction *function = routine->function;
-    routine->cold_at_scope = arena_new(routine->arena, size_t, function->scopes.count);
     (routine->pass->options->probing ? probes_prologue : runtime_prologue)(routine);
     shadow_prologue(routine);
     VEC_EACH (block, &function->blocks) {
         emit_block(routine, *block);
     }
     const PtxBlock *last = function->blocks.items[function->blocks.count - 1];
-    Operand end = last->reachable && (last->tail == last->end || last->end[-1].guard)
-                      ? emit_new_label(routine)
-                      : NULL;
-    if (end)
-        emit(routine, "bra %s;", end);
+    if (last->reachable && (last->tail == last->end || last->end[-1].guard)) {
+        *end = *end ? *end : emit_new_label(routine);
+        emit(routine, "bra %s;", *end);
+    }
+}
+
+static void emit_proven_copy(Routine *routine, Operand label, Operand *end) {
+    VEC_EACH (statement, &routine->function->statements) {
+        Note *note = note_of(routine, statement);
+        note->saved = NULL;
+        EACH_CHECK(check, note, COPY_ONLY) {
+            check->is_proven = check->is_claimed;
+        }
+    }
+    routine->in_proven_copy = true;
+    emit_label(routine, label);
+    emit_blocks(routine, end);
+}
+
+void blocks_emit(Routine *routine) {
+    routine->cold_at_scope = arena_new(routine->arena, size_t, routine->function->scopes.count);
+    Operand proven = routine->outline.count ? emit_new_label(routine) : NULL;
+    if (proven)
+        runtime_choose_copy(routine, proven);
+    Operand end = NULL;
+    emit_blocks(routine, &end);
+    if (proven)
+        emit_proven_copy(routine, proven, &end);
     move_text(routine, emit_text(routine), &routine->pass->cold);
     if (end)
         emit_label(routine, end);

@@ -132,6 +132,7 @@ static void describe_kernel(Routine *routine) {
         .looks_up = routine->lists,
         .first_probe = routine->first_probe,
         .probe_count = routine->probe_count,
+        .outline = routine->outline,
         .registers = routine->old_registers};
     VEC_EACH (slot, &routine->slots) {
         const PtxOrigin *origin = (*slot)->origin;
@@ -191,20 +192,25 @@ static void survey(Routine *routine) {
     fusion_plan(routine);
 }
 
+static bool mentions(const Pass *pass, const char *text) {
+    return memmem(pass->module.source.data, pass->module.source.size, text, strlen(text));
+}
+
 static void plan_checks(Pass *pass) {
+    pass->calls_by_name = mentions(pass, "wgmma.") && !mentions(pass, "setmaxnreg.");
     VEC_EACH (function, &pass->module.functions)
         survey((*function)->pass);
     pass->manifest->facts.uses_heap = pass->uses_heap;
     heap_plan(pass);
     demand_all(pass);
+    VEC_EACH (function, &pass->module.functions)
+        proofs_plan((*function)->pass);
 }
 
 /* Probes need more registers than checks. A grid that must fit all at once cannot spare them, and
  * its code gives itself away by the driver's %envreg, or by a loop that polls. */
 static void plan_probes(Pass *pass) {
-    Span source = pass->module.source;
-    pass->may_add_registers =
-        pass->module.is_opencl || !memmem(source.data, source.size, "%envreg", strlen("%envreg"));
+    pass->may_add_registers = pass->module.is_opencl || !mentions(pass, "%envreg");
     VEC_EACH (function, &pass->module.functions) {
         if ((*function)->is_kernel)
             continue;

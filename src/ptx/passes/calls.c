@@ -5,7 +5,8 @@
 #define WIDE_RESULT ".param .align 8 .b8 %.*s[24]"
 
 static size_t hidden_size(const Routine *routine) {
-    return sizeof(GvHidden) + (routine ? routine->slots.count * sizeof(GvBounds) : 0);
+    size_t slots = routine ? routine->slots.count + !!routine->outline.count : 0;
+    return sizeof(GvHidden) + slots * sizeof(GvBounds);
 }
 
 static void put_tokens(Text *out, const PtxToken *first, const PtxToken *end) {

@@ -40,8 +40,11 @@ Operand emit_number(Routine *routine, int64_t number) {
     return arena_printf(routine->arena, "%" PRId64, number);
 }
 
-/* Most braces are dropped, so the registers and labels in them need names of their own. */
-static bool is_renamed(const PtxSymbol *symbol) {
+/* Most braces are dropped, so the registers and labels in them need names of their own. So do
+ * the labels of a second copy. */
+static bool is_renamed(const Routine *routine, const PtxSymbol *symbol) {
+    if (routine->in_proven_copy && symbol && symbol->kind == SYMBOL_LABEL)
+        return symbol->at->kind != STATEMENT_PROTOTYPE;
     return symbol && symbol->scope > 1 &&
            (symbol->kind == SYMBOL_REGISTER || (symbol->kind == SYMBOL_LABEL && symbol->jumped_to &&
                                                 symbol->at->kind == STATEMENT_LABEL));
@@ -49,8 +52,11 @@ static bool is_renamed(const PtxSymbol *symbol) {
 
 Operand emit_name(Routine *routine, const PtxSymbol *symbol) {
     spend(routine, symbol->name.size);
-    if (is_renamed(symbol))
-        return arena_printf(routine->arena, "%cgvs%u", symbol->kind == SYMBOL_LABEL ? '$' : '%',
+    if (is_renamed(routine, symbol))
+        return arena_printf(routine->arena, "%s%u",
+                            symbol->kind != SYMBOL_LABEL ? "%gvs"
+                            : routine->in_proven_copy    ? "$gvp"
+                                                         : "$gvs",
                             symbol->id);
     return arena_printf(routine->arena, "%.*s", SPAN_ARGS(symbol->name));
 }
@@ -132,7 +138,7 @@ void emit_tokens(Routine *routine, const PtxStatement *statement, const PtxToken
             text_puts(out, " ");
         if (names && names[token - statement->first])
             text_puts(out, names[token - statement->first]);
-        else if (is_renamed(token->symbol))
+        else if (is_renamed(routine, token->symbol))
             text_puts(out, emit_name(routine, token->symbol));
         else
             text_append(out, token->text, token->size);

@@ -103,7 +103,7 @@ static bool made_in(const PtxOrigin *origin, const PtxBlock *block) {
 
 static bool can_hoist(Loop *loop, const Check *check) {
     const PtxOrigin *origin = check->origin;
-    if (!check->base || check->statement->guard || check->access.amount ||
+    if (check->is_proven || !check->base || check->statement->guard || check->access.amount ||
         !affine_value(loop, check->base).start)
         return false;
     if (!origin)

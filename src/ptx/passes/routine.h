@@ -42,8 +42,10 @@ typedef struct {
     PtxValue *base;    /* NULL if the address is a variable's name or a number */
     int64_t offset;
     uint64_t site;
-    unsigned group; /* in its run */
-    bool hoisted;   /* the check before its loop covers it */
+    unsigned group;  /* in its run */
+    bool hoisted;    /* the check before its loop covers it */
+    bool is_proven;  /* in the copy of its function that is being written */
+    bool is_claimed; /* by the proof for a launch */
 } Check;
 
 /* An access that a memory trace counts. */
@@ -97,6 +99,10 @@ typedef struct {
     uint32_t kernel_count;
     unsigned pasted_probes;
     bool may_add_registers;
+    /* A call that follows the ABI makes ptxas serialise all wgmma in its kernel. Without one it
+     * obeys setmaxnreg, which may leave the routine too few registers. */
+    bool calls_by_name;
+    uint64_t proof_work;
     VEC(GvCheck) requests;
     Text items;                 /* all that follows the head of the module */
     Text lines[DEEPEST_DETOUR]; /* the routine's body, and the detours that are being written */
@@ -128,6 +134,9 @@ struct Routine {
     uint32_t covered;
     const Routine *visitor;
     size_t finished_callees;
+
+    ManifestOutline outline;
+    bool in_proven_copy;
 
     uint32_t first_probe, probe_count, instructions;
     bool pastes;
@@ -175,7 +184,7 @@ typedef enum {
         if (check_applies(check, copy))
 
 static inline bool check_applies(const Check *check, Copy copy) {
-    return !check->hoisted || copy != COPY_FAST;
+    return !check->is_proven && (!check->hoisted || copy != COPY_FAST);
 }
 
 /* emit.c: text. */
@@ -237,9 +246,14 @@ const PtxToken *demand_argument(const PtxStatement *call, const PtxOrigin *param
 /* The register that a statement stores as its function's result, or NULL. */
 const PtxToken *demand_result(const Routine *routine, const PtxStatement *statement);
 
+/* proofs.c: once the slots are known, marks the checks that proofs make needless. */
+void proofs_plan(Routine *routine);
+
 /* runtime.c: the hidden parameter and the device's routines. */
 extern const char bounds_runtime[], opencl_runtime[], heap_runtime[]; /* their PTX */
 void runtime_prologue(Routine *routine);
+/* Goes to the label if the launch's proof holds. */
+void runtime_choose_copy(Routine *routine, Operand proven);
 Operand runtime_field(Routine *routine, size_t offset);
 /* The local address of a GvFrame with room for some operands. */
 Operand runtime_frame(Routine *routine, size_t operand_count);

@@ -7,6 +7,12 @@ Operand runtime_field(Routine *routine, size_t offset) {
     return emit_value(routine, 64, "ld.param.u64", "[" HIDDEN "+%zu]", offset);
 }
 
+static Operand is_stale(Routine *routine, Operand word) {
+    Operand bit = emit_value(routine, 32, "and.b32", "%s, %llu",
+                             emit_resized(routine, word, 64, 32), GV_STAMP_STALE);
+    return emit_or_if(routine, NULL, "ne", "u32", bit, "0");
+}
+
 void runtime_prologue(Routine *routine) {
     routine->stamp = runtime_field(routine, offsetof(GvHidden, stamp));
     if (routine->lists)
@@ -16,13 +22,26 @@ void runtime_prologue(Routine *routine) {
         Operand linked = emit_or_if(routine, NULL, "ne", "u64", link, "0");
         Operand word = emit_value(routine, 64, "mov.u64", "0");
         emit(routine, "@%s ld.global.u64 %s, [%s];", linked, word, link);
-        Operand bit = emit_value(routine, 32, "and.b32", "%s, %llu",
-                                 emit_resized(routine, word, 64, 32), GV_STAMP_STALE);
-        routine->stale = emit_or_if(routine, NULL, "ne", "u32", bit, "0");
+        routine->stale = is_stale(routine, word);
         routine->stamp = emit_value(routine, 64, "add.s64", "%s, %s", routine->stamp, word);
     }
     routine->salt =
         emit_value(routine, 64, "and.b64", "%s, %#llx", routine->stamp, GV_STAMP_SALT_MASK);
+}
+
+/* Another stream may make the bounds stale while a block starts, but its barriers need all of its
+ * threads in one copy. */
+void runtime_choose_copy(Routine *routine, Operand proven) {
+    Operand checked = emit_new_label(routine);
+    Operand holds = emit_value(routine, 32, "ld.param.u32", "[" HIDDEN "+%zu]",
+                               sizeof(GvHidden) + routine->slots.count * sizeof(GvBounds));
+    Operand link = runtime_field(routine, offsetof(GvHidden, link));
+    emit(routine, "@%s bra.uni %s;", emit_or_if(routine, NULL, "eq", "u32", holds, "0"), checked);
+    emit(routine, "@%s bra.uni %s;", emit_or_if(routine, NULL, "eq", "u64", link, "0"), proven);
+    Operand stale = is_stale(routine, emit_value(routine, 64, "ld.global.u64", "[%s]", link));
+    emit(routine, "@!%s bra.uni %s;", emit_value(routine, 1, "bar.red.or.pred", "0, %s", stale),
+         proven);
+    emit_label(routine, checked);
 }
 
 /* Functions borrow their kernel's frame, so that recursion does not multiply it. */
@@ -58,20 +77,26 @@ void runtime_request(Routine *routine, const PtxStatement *statement, GvCheck re
 }
 
 /* Through a pointer, the call follows the ABI: the routine then saves the registers that it needs.
- * Called by name, it would have ptxas spill them in the kernel's own fast path. */
+ * Called by name, it would have ptxas spill them in the kernel's own fast path. But see
+ * Pass.calls_by_name. */
 Operand runtime_call(Routine *routine, Operand frame, size_t first_request) {
     routine->pass->requests.items[routine->pass->requests.count - 1].flags |= GV_REQUEST_LAST;
     for (size_t at = 0; at < sizeof(GvHidden); at += 8)
         runtime_store(routine, frame, offsetof(GvFrame, hidden) + at, 64,
                       runtime_field(routine, at));
-    Operand callee = emit_value(routine, 64, "ld.volatile.global.u64", "[" ENTRY "]");
+    Operand callee = routine->pass->calls_by_name
+                         ? NULL
+                         : emit_value(routine, 64, "ld.volatile.global.u64", "[" ENTRY "]");
     Operand requests = emit_value(routine, 64, "ld.volatile.global.u64", "[" ENTRY "+8]");
     requests = emit_plus(routine, 64, requests, (int64_t)(first_request * sizeof(GvCheck)));
     Operand short_frame = emit_resized(routine, frame, 64, 32);
     emit(routine, "{ .param .b32 __gv0; .param .b64 __gv1; .param .b64 __gv;");
     emit(routine, "st.param.b32 [__gv0], %s; st.param.b64 [__gv1], %s;", short_frame, requests);
-    emit(routine, "$gv: .calltargets __gpuvet_check; call (__gv), %s, (__gv0, __gv1), $gv;",
-         callee);
+    if (callee)
+        emit(routine, "$gv: .calltargets __gpuvet_check; call (__gv), %s, (__gv0, __gv1), $gv;",
+             callee);
+    else
+        emit(routine, "call (__gv), __gpuvet_check, (__gv0, __gv1);");
     Operand allowed = emit_value(routine, 64, "ld.param.b64", "[__gv]");
     emit(routine, "}");
     routine->epoch++;
@@ -92,8 +117,9 @@ void runtime_define(const Pass *pass, Text *out) {
         text_printf(out, "%s\n%#" PRIx64 ", %#" PRIx64, request == pass->requests.items ? "" : ",",
                     words[0], words[1]);
     }
-    text_puts(out, "};\n.global .align 16 .u64 " ENTRY
-                   "[2] = {__gpuvet_check, generic(__gpuvet_requests)};\n");
+    text_printf(out,
+                "};\n.global .align 16 .u64 " ENTRY "[2] = {%s, generic(__gpuvet_requests)};\n",
+                pass->calls_by_name ? "0" : "__gpuvet_check");
 }
 
 static void call_lookup(Routine *routine, const PtxStatement *statement, Operand pointer,
