@@ -14,19 +14,27 @@ WINDOWS = {"shared": 0x7E00 << 32, "local": 0x7E01 << 32}
 UNWRITTEN = 0x5A5A5A5A5A5A5A5A
 MOST_STEPS = 200_000
 
+
+def quotient(a, b):
+    """Rounds towards 0. PTX leaves a division by 0 open."""
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1) if b else UNWRITTEN
+
+
 ARITHMETIC = {
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,
     "mad": lambda a, b, c: a * b + c,
-    "div": operator.floordiv,
+    "div": quotient,
+    "rem": lambda a, b: a - quotient(a, b) * b if b else UNWRITTEN,
+    "abs": abs,
     "and": operator.and_,
     "or": operator.or_,
     "xor": operator.xor,
     "not": operator.invert,
     "neg": operator.neg,
-    "shl": operator.lshift,
-    "shr": operator.rshift,
+    "shl": lambda a, by: a << min(cut(by, 32), 64),
+    "shr": lambda a, by: a >> min(cut(by, 32), 64),
     "min": min,
     "max": max,
     "mov": lambda a: a,
@@ -170,6 +178,10 @@ class Frame:
         if step.name == "mad":
             sources[2] = self.value(step.operands[3])
         result = ARITHMETIC[step.name](*sources)
+        if "hi" in step.modifiers:
+            result >>= bits
+        if step.name == "bfe":
+            result = cut(result, sources[2], step.signed)
         if "cc" in step.modifiers:
             self.machine.carry = result >> bits & 1
         self.names[step.operands[0]] = cut(result, bits)
@@ -229,7 +241,8 @@ class Frame:
             self.names[step.operands[0]] = cut(self.names[name] >> shift, step.bits)
             return
         for register, address in self.lanes(step, step.operands[1], step.operands[0]):
-            self.names[register] = self.machine.read(address, step.bits // 8) if address else 0
+            word = self.machine.read(address, step.bits // 8) if address else 0
+            self.names[register] = cut(word, step.bits, step.signed)
 
     def do_st(self, step):
         if "param" in step.modifiers:

@@ -36,3 +36,23 @@ def assemble(path):
     """Has ptxas compile a file for the architecture that it names."""
     target = re.search(r"\.target (\w+)", path.read_text())[1]
     succeed(toolkit("ptxas"), f"-arch={target}", path, "-o", path.with_suffix(".cubin"))
+
+
+class Prover:
+    """Asks ptx-prove about launches of the kernels in one file."""
+
+    def __init__(self, program, source):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self.process = subprocess.Popen([program, source], text=True, bufsize=1, **pipes)
+
+    def proves(self, kernel, grid, block, shared, arguments):
+        """A pointer is a tuple with its buffer's start and end."""
+        words = [":".join(map(str, it)) if isinstance(it, tuple) else it for it in arguments]
+        print(kernel, *grid, *block, shared, *words, file=self.process.stdin)
+        answer = self.process.stdout.readline().strip()
+        assert answer in ("proven", "doubted", "none"), answer
+        return answer == "proven"
+
+    def close(self):
+        self.process.communicate(timeout=60)
+        assert self.process.returncode == 0

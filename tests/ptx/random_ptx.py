@@ -126,20 +126,21 @@ def kernel(name, code):
     return KERNEL.format(name=name, code=code)
 
 
+def expand(template, words, rng, numbers=None):
+    kept = {}
+
+    def fill(match):
+        if match[1] in ("label", "new"):
+            word = f"{'L' * (match[1] == 'label')}{next(numbers)}"
+        else:
+            word = expand(rng.choice(words[match[1]]), words, rng, numbers)
+        return kept.setdefault(match[0], word) if match[2] else word
+
+    return re.sub(r"\$([a-z]+)(\d?)", fill, template)
+
+
 def random_code(seed):
     rng = random.Random(seed)
     numbers = itertools.count()
-
-    def expand(template):
-        kept = {}
-
-        def fill(match):
-            if match[1] in ("label", "new"):
-                word = f"{'L' * (match[1] == 'label')}{next(numbers)}"
-            else:
-                word = expand(rng.choice(WORDS[match[1]]))
-            return kept.setdefault(match[0], word) if match[2] else word
-
-        return re.sub(r"\$([a-z]+)(\d?)", fill, template)
-
-    return "\n".join(expand("$statement") for _ in range(rng.choice([3, 8, 24])))
+    count = rng.choice([3, 8, 24])
+    return "\n".join(expand("$statement", WORDS, rng, numbers) for _ in range(count))
