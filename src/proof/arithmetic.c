@@ -4,6 +4,7 @@
 /* An instruction's operands and type. */
 typedef struct {
     Prover *prover;
+    const ProofStep *step;
     Sum a, b;
     unsigned bits;
     bool is_signed;
@@ -47,12 +48,20 @@ static bool tie(const Division *division, int64_t divisor, const Sum *quotient, 
            sum_combine(&out[1], &out[0], -1);
 }
 
+/* Attaches a fact to the new atom in `sum`, if it has one. */
+static void define(Prover *prover, const Sum *sum, const Sum *fact) {
+    Atom *atom = sum->count ? (Atom *)sum->terms->atom : NULL;
+    if (atom)
+        atom->definition = facts_with(prover, atom->definition, fact);
+}
+
 static Sum quotient_of(Prover *prover, const Division *division, int64_t divisor) {
     Sum quotient = sum_within(prover, division->quotients, 1, 0);
     Sum ties[2];
-    if (quotient.count && tie(division, divisor, &quotient, ties))
-        ((Atom *)quotient.terms->atom)->definition =
-            facts_with(prover, facts_with(prover, NULL, &ties[0]), &ties[1]);
+    if (tie(division, divisor, &quotient, ties)) {
+        define(prover, &quotient, &ties[0]);
+        define(prover, &quotient, &ties[1]);
+    }
     return sum_add(prover, &division->whole, &quotient, 1);
 }
 
@@ -72,16 +81,22 @@ static Sum floor_remainder(Prover *prover, const Sum *sum, int64_t divisor) {
     return sum_within(prover, (Range){0, divisor - 1}, grain, division.part.constant);
 }
 
-/* Compilers unroll a loop over a grid by dividing for each thread's rounds, which differ by one at
- * most. Only with that number known do the rounds end together. */
-static Sum forked_quotient(Prover *prover, const Sum *sum, int64_t divisor) {
+/* Compilers unroll a loop by working out each thread's rounds, and only with that number known do
+ * the rounds end together. Returns which of two cases to follow, or -1 for both at once. */
+static int fork_at(const Operation *it) {
+    Prover *prover = it->prover;
+    if (!it->step->detail || prover->forks++ >= prover->most_forks)
+        return -1;
+    return (int)(prover->choices >> (prover->forks - 1) & 1);
+}
+
+static Sum forked_quotient(const Operation *it, const Sum *sum, int64_t divisor) {
+    Prover *prover = it->prover;
     Division division = divide(prover, sum, divisor);
-    if (division.quotients.hi - division.quotients.lo != 1 || prover->forks++ >= prover->most_forks)
-        return quotient_of(prover, &division, divisor);
-    Sum chosen =
-        sum_number((int64_t)(division.quotients.lo + (prover->choices >> (prover->forks - 1) & 1)));
+    int choice = division.quotients.hi - division.quotients.lo == 1 ? fork_at(it) : -1;
+    Sum chosen = sum_number((int64_t)(division.quotients.lo + choice));
     Sum ties[2];
-    if (!tie(&division, divisor, &chosen, ties))
+    if (choice < 0 || !tie(&division, divisor, &chosen, ties))
         return quotient_of(prover, &division, divisor);
     prover->facts = facts_with(prover, facts_with(prover, prover->facts, &ties[0]), &ties[1]);
     return sum_add(prover, &division.whole, &chosen, 1);
@@ -117,7 +132,7 @@ static Sum quotient(Operation *it) {
     if (!prepare_division(it, &a, &b) || (a.lo < 0 && !it->is_signed))
         return sum_unknown(it->prover, it->bits);
     if (a.lo >= 0 && b.lo == b.hi)
-        return forked_quotient(it->prover, &it->a, (int64_t)b.lo);
+        return forked_quotient(it, &it->a, (int64_t)b.lo);
     Range range = {a.lo / (a.lo < 0 ? b.lo : b.hi), a.hi / (a.hi < 0 ? b.hi : b.lo)};
     return sum_within(it->prover, range, 1, 0);
 }
@@ -168,12 +183,29 @@ static Sum shifted_left(Operation *it) {
     return product(it);
 }
 
+/* Compilers divide by a constant with its reciprocal, rounded up, and a shift. */
+static Sum scaled_down(const Operation *it, const Sum *exact, unsigned shift) {
+    const ProofStep *product = &it->prover->proof->steps[it->step->in[0]];
+    int64_t scale = INT64_C(1) << shift;
+    const Sum *factor = operand_of(it->prover, product, 1);
+    if (it->bits == 64 && product->op == PROOF_MUL && product->bits == 64 && !factor->count &&
+        factor->constant > 0) {
+        const Sum *dividend = operand_of(it->prover, product, 0);
+        Range range = word_range(it->prover, dividend);
+        int64_t divisor = (scale - 1) / factor->constant + 1;
+        Wide excess = (Wide)divisor * factor->constant - scale;
+        if (range.lo >= 0 && range.hi * factor->constant <= INT64_MAX && range.hi * excess < scale)
+            return forked_quotient(it, dividend, divisor);
+    }
+    return forked_quotient(it, exact, scale);
+}
+
 static Sum shifted_right(Operation *it) {
     Range by = shift_amounts(it);
     Sum exact = sum_exact(it->prover, &it->a, it->bits, it->is_signed);
     bool is_too_large = it->bits == 64 && !it->is_signed && !facts_imply(it->prover, &exact);
     if (by.lo == by.hi && by.lo < 63 && !is_too_large)
-        return floor_quotient(it->prover, &exact, INT64_C(1) << by.lo);
+        return scaled_down(it, &exact, (unsigned)by.lo);
     Range a = is_too_large ? (Range){0, UINT64_MAX} : word_range(it->prover, &exact);
     Range range = {a.lo >> (a.lo < 0 ? by.lo : by.hi), a.hi >> (a.hi < 0 ? by.hi : by.lo)};
     return sum_within(it->prover, range, 1, 0);
@@ -248,6 +280,12 @@ static Sum flipped(Operation *it, bool is_xor) {
     return sum_add(it->prover, &rest, &high, (int64_t)low + 1);
 }
 
+/* By how much `winner` is the greater, or the lesser. */
+static bool lead_of(const Sum *winner, const Sum *other, bool is_max, Sum *out) {
+    *out = *(is_max ? winner : other);
+    return sum_combine(out, is_max ? other : winner, -1);
+}
+
 static Sum extreme(Operation *it, bool is_max) {
     Range a, b;
     if (!make_exact(it, &a, &b)) {
@@ -257,9 +295,22 @@ static Sum extreme(Operation *it, bool is_max) {
     }
     if (a.hi <= b.lo || b.hi <= a.lo)
         return (a.hi <= b.lo) == is_max ? it->b : it->a;
+    int choice = fork_at(it);
+    if (choice > 0)
+        swap_operands(it);
+    Sum order;
+    if (choice >= 0 && lead_of(&it->a, &it->b, is_max, &order)) {
+        it->prover->facts = facts_with(it->prover, it->prover->facts, &order);
+        return it->a;
+    }
     Range range = is_max ? (Range){MAX(a.lo, b.lo), MAX(a.hi, b.hi)}
                          : (Range){MIN(a.lo, b.lo), MIN(a.hi, b.hi)};
-    return sum_within(it->prover, range, MIN(grain_of_all(&it->a), grain_of_all(&it->b)), 0);
+    Sum result = sum_within(it->prover, range, MIN(grain_of_all(&it->a), grain_of_all(&it->b)), 0);
+    if (it->a.count && lead_of(&result, &it->a, is_max, &order))
+        define(it->prover, &result, &order);
+    if (it->b.count && lead_of(&result, &it->b, is_max, &order))
+        define(it->prover, &result, &order);
+    return result;
 }
 
 Sum arithmetic_result(Prover *prover, const ProofStep *step) {
@@ -267,7 +318,7 @@ Sum arithmetic_result(Prover *prover, const ProofStep *step) {
     const Sum *b = operand_of(prover, step, 1);
     if (step->op == PROOF_ADD || step->op == PROOF_SUB)
         return sum_add(prover, a, b, step->op == PROOF_ADD ? 1 : -1);
-    Operation it = {prover, *a, *b, step->bits, step->is_signed};
+    Operation it = {prover, step, *a, *b, step->bits, step->is_signed};
     switch (step->op) {
     case PROOF_MUL:
         return product(&it);

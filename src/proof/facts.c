@@ -177,7 +177,7 @@ bool facts_add(Prover *prover, const Sum *sum) {
         return is_trial(prover);
     Sum rounded = in_tiles(sum);
     prover->facts = facts_with(prover, prover->facts, &rounded);
-    /* What is learnt of a quotient says something of its dividend too. */
+    /* What is learnt of an atom says something of its operands too. */
     for (unsigned i = 0; i < sum->count; i++)
         for (const Fact *tie = sum->terms[i].atom->definition; tie; tie = tie->older)
             prover->facts = facts_with(prover, prover->facts, &tie->sum);

@@ -60,7 +60,7 @@ typedef struct {
     uint8_t op, bits;
     bool is_signed;
     uint8_t align;   /* of a claim */
-    uint32_t detail; /* of a claim: its size */
+    uint32_t detail; /* of a claim: its size; of arithmetic: it counts a loop's rounds */
     uint32_t in[4];  /* steps */
     int64_t number;  /* of a claim: its place in `doubted` */
 } ProofStep;

@@ -20,7 +20,7 @@ typedef struct {
     int64_t lo, hi;
     uint64_t ones;          /* the bits that may be set */
     uint64_t mark;          /* one bit, by which facts about other atoms are passed over */
-    const Fact *definition; /* what ties a quotient to its dividend */
+    const Fact *definition; /* what ties it to the operands that it is made from */
     bool is_base;           /* of a buffer or an array */
 } Atom;
 
@@ -60,7 +60,7 @@ typedef struct {
     const Fact *facts;  /* that hold for each thread which gets here */
     struct Lead *leads; /* room for a search among facts */
     unsigned atoms;
-    /* A quotient with two values may be taken to have one, if another pass takes the other. */
+    /* A step with two cases may be taken to have one, if another pass takes the other. */
     unsigned forks, most_forks, choices;
 } Prover;
 

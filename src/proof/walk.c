@@ -2,7 +2,7 @@
  * a counter nears its end; after that one more round, with its phis unknown, stands for all. */
 #include "proof/prover.h"
 
-enum { MOST_FORKS = 3, TRIAL_ROUNDS = 2, TRIAL_REACH = 1 << 30, MOST_THREADS = 1024 };
+enum { MOST_FORKS = 4, TRIAL_ROUNDS = 2, TRIAL_REACH = 1 << 30, MOST_THREADS = 1024 };
 
 typedef struct {
     uint32_t start;

@@ -1,6 +1,7 @@
 /* Fuzzes the PTX parser, and each pass behind it. The input is PTX as it is. */
 #include "fuzz.h"
 
+#include "proof/launch.h"
 #include "ptx/module.h"
 #include "ptx/passes/bounds.h"
 
@@ -24,11 +25,38 @@ static bool parses(Span ptx) {
     return parsed;
 }
 
+/* Every parameter has the same bytes, and so every pointer the same buffer. */
+static void prove(const Manifest *manifest, const ManifestKernel *kernel, uint64_t seed) {
+    enum { MOST_BYTES = 32768 };
+    static uint32_t words[MOST_BYTES / 4];
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        words[i] = (uint32_t)(seed % 3 ? seed % 97 : seed * i);
+    void **arguments = (void **)calloc(kernel->parameter_count + 1, sizeof *arguments);
+    REQUIRE(arguments);
+    for (size_t i = 0; i < kernel->parameter_count; i++)
+        arguments[i] = words;
+    uint64_t pointers[GV_MOST_SLOTS];
+    GvBounds bounds[GV_MOST_SLOTS];
+    for (size_t i = 0; i < GV_MOST_SLOTS; i++) {
+        pointers[i] = UINT64_C(1) << 40;
+        bounds[i] = (GvBounds){pointers[i], pointers[i] + (UINT64_C(1) << seed % 40)};
+    }
+    uint32_t sizes[3] = {1U << seed % 11, 1 + seed % 3, 1};
+    proof_for_launch(manifest->steps.items + kernel->outline.first, kernel->outline.count,
+                     &(ProofLaunch){sizes, sizes, (uint32_t)seed, arguments, pointers, bounds});
+    free((void *)arguments);
+}
+
 static void rewrite(Span ptx, bool is_opencl, const Probing *probing) {
     Manifest manifest = {0};
     Error error = {0};
     BoundsOptions options = {some_registers, NULL, is_opencl, .probing = probing};
-    REQUIRE(bounds_rewrite(ptx, &options, &manifest, &error) ? manifest.code.size : error.text[0]);
+    bool is_rewritten = bounds_rewrite(ptx, &options, &manifest, &error);
+    REQUIRE(is_rewritten ? manifest.code.size : error.text[0]);
+    VEC_EACH (kernel, &manifest.kernels) {
+        if (is_rewritten && kernel->outline.count)
+            prove(&manifest, kernel, ptx.size);
+    }
     manifest_free(&manifest);
 }
 

@@ -35,6 +35,9 @@ WORDS = {
         "mul.lo.s32 $x, $x, $v;",
         "mul.hi.$t $x, $x, $edge;",
         "mul.wide.u32 e, $x, -1431655765; shr.u64 e, e, 33; cvt.u32.u64 $x, e;",
+        "mul.hi.$t t, $x, $reciprocal; shr.$t $x, t, $start;",
+        "$extreme.$t t, $x, $v; sub.s32 t, t, $sreg; shr.u32 t, t, $start; add.s32 t, t, 1;"
+        "and.b32 $x, t, 3;",
         "$if and.b32 $x, $x, $mask;",
         "$flip.b32 $x, $x, $mask;",
         "shl.b32 t, $v, $by; $flip.b32 $x, t, $sreg;",
@@ -53,6 +56,7 @@ WORDS = {
         "$test",
     ],
     "start": ["0", "1", "2", "30"],
+    "reciprocal": ["1431655766", "954437177", "-858993459", "1431655765", "1600000000"],
     "half": ["0", "2"],
     "length": ["1", "2"],
     "unary": ["neg.s32", "not.b32", "abs.s32"],
@@ -101,7 +105,8 @@ LOOPS = [
     "mov.b32 i, 0; L: mov.b32 j, 0; M: $counter $break HERE add.s32 j, j, 1; setp.le.s32 g, j, i;"
     "@g bra M; $counter add.s32 i, i, 1; setp.lt.s32 g, i, $limit; @g bra L;",
     "setp.ge.s32 g, id, small; @g ret; mul.lo.s32 j, nx, gx; not.b32 t, id; add.s32 t, t, small;"
-    "div.u32 i, t, j; mov.b32 x, id; L: HERE add.s32 x, x, j; sub.s32 i, i, 1;"
+    "div.u32 i, t, j; add.s32 u, i, 1; and.b32 y, u, 3; mov.b32 x, id;"
+    "L: HERE add.s32 x, x, j; sub.s32 i, i, 1;"
     "setp.ne.s32 g, i, -1; @g bra L;",
 ]
 

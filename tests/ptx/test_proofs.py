@@ -12,7 +12,7 @@ import re
 import emulator
 import pytest
 import random_indices
-from ptx_tools import Prover, assemble, built
+from ptx_tools import PROGRAMS, assemble, succeed, toolkit
 
 SEEDS = range(*map(int, os.environ.get("GPUVET_TEST_SEEDS", "0:600").split(":")))
 BATCH = 300
@@ -54,23 +54,20 @@ def touched(functions, name, launch, rng):
 
 
 @pytest.fixture
-def load(gpuvet, build, tmp_path):
+def load(gpuvet, prover_for, tmp_path):
     """Gives a prover for some kernels, and the names of those that still have a check."""
-    provers = []
+    numbers = itertools.count()
 
     def run(kernels):
-        source = tmp_path / f"source{len(provers)}.ptx"
+        source = tmp_path / f"source{next(numbers)}.ptx"
         source.write_text(random_indices.HEAD + "".join(kernels))
         done = gpuvet("instrument", source, "-o", tmp_path / "rewritten.ptx")
         assert done.returncode == 0, done.stderr
         assert "not covered" not in done.stdout
         parts = (tmp_path / "rewritten.ptx").read_text().split(".entry ")[1:]
-        provers.append(Prover(built(build, "ptx/ptx-prove"), source))
-        return provers[-1], {re.match(r"\w+", part)[0] for part in parts if "call" in part}
+        return prover_for(source), {re.match(r"\w+", part)[0] for part in parts if "call" in part}
 
-    yield run
-    for prover in provers:
-        prover.close()
+    return run
 
 
 def proves(prover, name, launch, start, end):
@@ -126,3 +123,52 @@ def test_the_random_kernels_are_valid(gpuvet, load, tmp_path):
         random_indices.in_buffer(f"k{seed}", random_indices.random_code(seed)) for seed in range(8)
     )
     assemble(tmp_path / "rewritten.ptx")
+
+
+class Floats(int):
+    """A buffer, by its number of elements."""
+
+
+# The grid, the block, dynamic shared memory and the arguments. Every buffer is used to its end.
+IDIOMS = [
+    ("grid_stride", [7], [128], 0, [Floats(100_003), Floats(100_003), 100_003]),
+    ("unrolled_grid_stride", [7], [128], 0, [Floats(100_003), Floats(100_003), 100_003]),
+    ("chunks", [8], [128], 0, [Floats(10_001), Floats(10_001), 10_001, 10]),
+    ("row_and_column", [28], [256], 0, [Floats(7000), Floats(69 * 128 + 100), 70, 100, 128]),
+    ("channels", [12], [256], 0, [Floats(3003), Floats(3003), 1001]),
+    ("zero_padding", [4, 50], [32], 0, [Floats(5000), Floats(5000), 100, 50]),
+    ("periodic", [4], [256], 0, [Floats(1000), Floats(1000), 1000]),
+    ("halo", [7, 7], [16, 16], 0, [Floats(10_000), Floats(10_000), 100]),
+    ("bitonic", [16], [256], 0, [Floats(4096), 512, 2048]),
+    ("warp_per_row", [13], [256], 0, [Floats(100), Floats(100 * 1000), 100, 1000]),
+    ("triangle", [3], [128], 0, [Floats(300), Floats(90_000), 300]),
+    ("vectors_and_tail", [1], [256], 0, [Floats(1003), Floats(1003), 1003]),
+    ("walking_pointer", [2], [64], 0, [Floats(128), Floats(128 * 37), 37]),
+    ("up_sweep", [1], [256], 2048, [Floats(256)]),
+    ("checked_index", [2], [64], 0, [Floats(77), Floats(128), 77]),
+    ("optional_bias", [4], [256], 0, [Floats(1000), Floats(10), 1000, 10]),
+    ("optional_bias", [4], [256], 0, [Floats(1000), 0, 1000, 10]),
+]
+
+
+@pytest.fixture(scope="module")
+def idioms(prover_for, tmp_path_factory):
+    ptx = tmp_path_factory.mktemp("idioms") / "idioms.ptx"
+    succeed(toolkit("nvcc"), "-ptx", "-arch=sm_90", PROGRAMS / "idioms.cu", "-o", ptx)
+    return prover_for(ptx)
+
+
+@pytest.mark.parametrize("launch", IDIOMS, ids=lambda launch: launch[0])
+def test_an_ordinary_kernel_is_proven_unless_a_buffer_is_a_byte_short(idioms, launch):
+    name, grid, block, shared, given = launch
+
+    def is_proven(short=None, shared=shared):
+        arguments = [
+            (i << 40, i << 40, (i << 40) + 4 * it - (i == short)) if type(it) is Floats else it
+            for i, it in enumerate(given, 1)
+        ]
+        return idioms.proves(name, [*grid, 1, 1][:3], [*block, 1, 1][:3], shared, arguments)
+
+    assert is_proven()
+    assert not any(is_proven(i) for i, it in enumerate(given, 1) if type(it) is Floats)
+    assert not (shared and is_proven(shared=shared - 1))

@@ -6,8 +6,8 @@ enum {
     FUNCTION_WORK = 1 << 16, /* for each proof, beside what its size allows */
     MODULE_WORK = 1 << 22,
     WORK_PER_STEP = 16,
-    LOOP_WEIGHT_SHIFT = 3,
-    WORTHWHILE_SHARE = 4, /* a second copy must spare one check in this many */
+    LOOP_WEIGHT = 4,
+    WORTHWHILE_SHARE = 5, /* a second copy must spare one check in this many */
     SAMPLE_ARGUMENT = 64,
     SAMPLE_GRID = 4,
 };
@@ -105,8 +105,8 @@ static bool is_worthwhile(const Outline *outline) {
     uint64_t spared = 0;
     VEC_EACH (statement, &outline->routine->function->statements) {
         EACH_CHECK(check, note_of(outline->routine, statement), COPY_ONLY) {
-            uint32_t depth = outline->nest.innermost[statement->block->rank]->depth;
-            uint64_t weight = UINT64_C(1) << LOOP_WEIGHT_SHIFT * depth;
+            uint64_t weight =
+                outline->nest.innermost[statement->block->rank]->depth ? LOOP_WEIGHT : 1;
             all += weight;
             spared += check->is_claimed ? weight : 0;
         }

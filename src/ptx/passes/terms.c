@@ -148,6 +148,11 @@ static uint32_t nth(const Source *it, unsigned place, unsigned bits) {
                : unknown(it->outline, bits);
 }
 
+static bool is_number(const Outline *outline, uint32_t step, int64_t number) {
+    const ProofStep *source = &outline->steps.items[step];
+    return source->op == PROOF_NUMBER && source->number == number;
+}
+
 static bool is_same(const Outline *outline, uint32_t a, uint32_t b) {
     const ProofStep *first = &outline->steps.items[a];
     const ProofStep *second = &outline->steps.items[b];
@@ -167,9 +172,49 @@ static const ProofStep *division_behind(const Source *it, uint32_t a, uint32_t b
     return NULL;
 }
 
+static void mark_counting(Outline *outline, uint32_t at, unsigned depth) {
+    ProofStep *step = &outline->steps.items[at];
+    bool has_cases = step->op == PROOF_DIV || step->op == PROOF_SHR || step->op == PROOF_MIN ||
+                     step->op == PROOF_MAX;
+    spend(outline->routine, 1);
+    if (!depth || !(has_cases || step->op == PROOF_ADD || step->op == PROOF_SUB))
+        return;
+    step->detail = has_cases;
+    mark_counting(outline, step->in[0], depth - 1);
+    mark_counting(outline, step->in[1], depth - 1);
+}
+
+/* The rounds left over from an unrolled loop are (quotient + 1) & mask. */
+static void note_mask(Outline *outline, uint32_t masked) {
+    enum { DEEPEST_COUNT = 7 };
+    const ProofStep *sum = &outline->steps.items[masked];
+    if (sum->op == PROOF_ADD && is_number(outline, sum->in[1], 1))
+        mark_counting(outline, sum->in[0], DEEPEST_COUNT);
+}
+
+/* A shift of mul.hi becomes one shift of the whole product. Returns 0 for any other. */
+static uint32_t shifted_product(const Source *it, uint32_t a, uint32_t b) {
+    Outline *outline = it->outline;
+    ProofStep high = outline->steps.items[a];
+    ProofStep by = outline->steps.items[b];
+    const ProofStep *product = &outline->steps.items[high.in[0]];
+    if (it->type.bits != 32 || high.op != PROOF_SHR || high.bits != 64 ||
+        high.is_signed != it->type.is_signed || product->op != PROOF_MUL ||
+        !is_number(outline, high.in[1], 32) || by.op != PROOF_NUMBER || by.number < 0 ||
+        by.number > 30)
+        return 0;
+    high.in[1] = terms_number(outline, 32 + by.number);
+    return terms_add(outline, high);
+}
+
 static uint32_t binary(const Source *it, ProofOp op) {
     uint32_t a = nth(it, 1, it->type.bits);
     uint32_t b = nth(it, 2, op == PROOF_SHL || op == PROOF_SHR ? 32 : it->type.bits);
+    uint32_t whole = op == PROOF_SHR ? shifted_product(it, a, b) : 0;
+    if (whole)
+        return whole;
+    if (op == PROOF_AND)
+        note_mask(it->outline, a);
     const ProofStep *division = op == PROOF_SUB ? division_behind(it, a, b) : NULL;
     if (division)
         return terms_add(it->outline, (ProofStep){PROOF_REM, division->bits, division->is_signed,
@@ -254,11 +299,6 @@ static uint32_t is_negative(const Source *it, uint32_t step, unsigned depth) {
         return terms_apply(outline, PROOF_LESS, it->type, step, terms_number(outline, 0));
     uint32_t first = is_negative(it, source.in[0], depth - 1);
     return either(outline, first, is_negative(it, source.in[1], depth - 1));
-}
-
-static bool is_number(const Outline *outline, uint32_t step, int64_t number) {
-    const ProofStep *source = &outline->steps.items[step];
-    return source->op == PROOF_NUMBER && source->number == number;
 }
 
 static uint32_t less(const Source *it, uint32_t a, uint32_t b) {
