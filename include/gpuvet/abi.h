@@ -27,7 +27,7 @@ typedef struct {
 /* The parameter that is appended to each kernel and function; GvBounds follow, one for each slot.
  */
 typedef struct {
-    uint64_t state; /* GvState * */
+    uint64_t state; /* GvState *. A checked function has this and the stamp from the frame. */
     uint64_t stamp;
     /* For a kernel, 0 or the address of a word to add to its stamp. For a function, the
      * kernel's GvFrame in the low half, and in the high half the index of the site of the latest

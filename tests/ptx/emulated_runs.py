@@ -70,8 +70,10 @@ class Plain(emulator.Machine):
 class Checked(Plain):
     """Stands in for the agent and the device's routine. No faulty access may get past them."""
 
-    def __init__(self, module):
+    def __init__(self, module, may_prove=False):
         super().__init__(module.functions)
+        self.may_prove = may_prove
+        self.is_proven = False
         self.module = module
         self.precise_calls = 0
         self.kept = {}  # bounds by pointer
@@ -87,6 +89,10 @@ class Checked(Plain):
         words = [STATE, STAMP, 0]
         for parameter in self.module.slots[kernel]:
             words += bounds_of(arguments[parameter])
+        pointers = [(pointer, *bounds_of(pointer)) for pointer in arguments[:3]]
+        launch = ((1, 1, 1), (SYMBOLS["%tid.x"] + 1, 1, 1), SIZE, [*pointers, number])
+        self.is_proven = self.may_prove and self.module.prover.proves(kernel, *launch)
+        words.append(self.is_proven)
         self.call(kernel, [*arguments, sum(word << 64 * i for i, word in enumerate(words))])
 
     def call(self, name, arguments):
@@ -126,9 +132,10 @@ class Checked(Plain):
 
 
 class Module:
-    """Rewritten PTX, and what `ptx-inspect slots` says of its source."""
+    """Rewritten PTX, what `ptx-inspect slots` says of its source, and a prover for that."""
 
-    def __init__(self, text, slots):
+    def __init__(self, text, slots, prover):
+        self.prover = prover
         requests = re.search(r"__gpuvet_requests\[\d+\] = \{(.*?)\}", text, re.S)
         words = [int(word, 0) for word in requests[1].split(",")]
         self.requests = list(zip(words[::2], words[1::2], strict=True))

@@ -107,12 +107,19 @@ HEAD = """\
 ld.param.u64 u, [first]; ld.param.u64 v, [second]; ld.u32 x, [u]; st.u32 [v+4], x;
 setp.lt.s32 p, x, 0; selp.b64 u, u, v, p; st.param.b64 [chosen], u; ret;
 }
+""" + "".join(
+    f""".func poke_{space}(.param .b64 array, .param .b64 offset) {{
+.reg .b64 u, v; ld.param.u64 u, [array]; ld.param.u64 v, [offset]; cvta.to.{space}.u64 u, u;
+shl.b64 v, v, 0; add.s64 u, u, v; st.{space}.u32 [u], 1; ret;
+}}
 """
+    for space in ("shared", "local")
+)
 
 KERNEL = """\
 .entry {name}(.param .u64 A, .param .u64 B, .param .u64 T, .param .u32 N) {{
 .reg .b64 a, b, u, v, w, d, e, table, once<999>; .reg .b32 x, y, z, i, j, n, s, t;
-.reg .pred p, q, g;
+.reg .pred p, q, g; .local .align 4 .b8 own[256];
 ld.param.u64 a, [A]; ld.param.u64 b, [B]; ld.param.u64 table, [T]; ld.param.u32 n, [N];
 add.s64 u, a, 64; add.s64 v, b, 128; mov.u32 s, dynamic; mov.u32 x, %tid.x;
 mul.lo.u32 y, n, 0x9e3779b1; add.cc.u32 z, y, y; setp.lt.s32 p, y, 0; setp.lt.s32 q, z, 0;

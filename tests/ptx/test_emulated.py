@@ -16,7 +16,7 @@ BATCH = 200
 
 
 @pytest.fixture
-def rewrite(gpuvet, build, tmp_path):
+def rewrite(gpuvet, build, prover_for, tmp_path):
     """Gives the functions of some kernels as they are, and their rewritten module."""
     inspect = built(build, "ptx/ptx-inspect")
 
@@ -28,7 +28,7 @@ def rewrite(gpuvet, build, tmp_path):
         assert done.returncode == 0, done.stderr
         assert "not covered" not in done.stdout
         return emulator.parse(text), Module(
-            rewritten.read_text(), succeed(inspect, "slots", source)
+            rewritten.read_text(), succeed(inspect, "slots", source), prover_for(source)
         )
 
     return run
@@ -51,19 +51,19 @@ def launch(rewrite, tmp_path):
 def test_random_kernels_keep_their_results_and_their_faults(rewrite, first):
     kernels = {f"seed_{seed}": random_ptx.random_code(seed) for seed in SEEDS[first:][:BATCH]}
     functions, module = rewrite(kernels)
-    faulty = set()
+    kinds = set()
     for name, code in kernels.items():
         for number in (0, 7, 32):
-            plain, checked = Plain(functions), Checked(module)
+            plain, checked, proven = Plain(functions), Checked(module), Checked(module, True)
             try:
-                plain.launch(name, number)
-                checked.launch(name, number)
-                assert sorted(checked.faults) == sorted(plain.faults)
-                assert checked.contents() == plain.contents()
+                for machine in (plain, checked, proven):
+                    machine.launch(name, number)
+                assert sorted(checked.faults) == sorted(proven.faults) == sorted(plain.faults)
+                assert checked.contents() == proven.contents() == plain.contents()
             except AssertionError as error:
                 pytest.fail(f"{name} with n = {number}: {error}\n{code}", pytrace=False)
-            faulty.add(bool(plain.faults))
-    assert faulty == {False, True}
+            kinds.add((bool(plain.faults), proven.is_proven))
+    assert kinds >= {(False, True), (True, True), (True, False)}
 
 
 # Each leaves a pointer to A's first word in w.
@@ -138,3 +138,30 @@ def test_stored_pointer_to_a_shared_array_keeps_its_bounds(launch, route):
 
 def test_stored_pointer_to_a_buffer_costs_no_call(launch):
     assert not launch("add.s64 w, b, 8; st.u64 [a], w;", 0).kept
+
+
+def test_a_proven_launch_has_no_check_left_but_for_indices_from_memory(rewrite):
+    code = "st.u32 [b+252], n; ld.u32 t, [b+252]; mad.wide.u32 w, t, 4, a; st.u32 [w], x;"
+    module = rewrite({"k": code})[1]
+    for number, faults in [(SIZE // 4 - 1, []), (SIZE // 4, [(A + SIZE, 4)])]:
+        checked, proven = Checked(module), Checked(module, may_prove=True)
+        checked.launch("k", number)
+        proven.launch("k", number)
+        assert proven.is_proven
+        assert proven.faults == checked.faults == faults
+        assert proven.steps < checked.steps
+
+
+@pytest.mark.parametrize("space", ["shared", "local"])
+def test_a_function_checks_a_small_array_quickly_and_with_all_bits_of_the_offset(launch, space):
+    code = (
+        f"mov.u64 d, {'dynamic' if space == 'shared' else 'own'}; cvta.{space}.u64 d, d; OFFSET"
+        "{ .param .b64 p0; .param .b64 p1; st.param.b64 [p0], d; st.param.b64 [p1], e;"
+        f"call poke_{space}, (p0, p1); }}"
+    )
+    near, far = "cvt.s64.s32 e, n;", "cvt.u64.u32 e, n; shl.b64 e, e, 32;"
+    for offset in (0, SIZE - 4):
+        assert launch(code.replace("OFFSET", near), offset).precise_calls == 0
+    for offset in (SIZE, -4):
+        assert len(launch(code.replace("OFFSET", near), offset).faults) == 1
+    assert launch(code.replace("OFFSET", far), 1).precise_calls == 1

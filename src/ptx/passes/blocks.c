@@ -221,6 +221,8 @@ static void move_text(Routine *routine, Text *to, Text *from) {
 static void emit_blocks(Routine *routine, Operand *end) {
     const PtxFunction *function = routine->function;
     (routine->pass->options->probing ? probes_prologue : runtime_prologue)(routine);
+    if (routine->in_proven_copy)
+        emit(routine, "mov.pred %s, 0;", routine->stale);
     shadow_prologue(routine);
     VEC_EACH (block, &function->blocks) {
         emit_block(routine, *block);

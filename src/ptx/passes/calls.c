@@ -48,7 +48,7 @@ static Bounds argument_bounds(Routine *routine, const PtxStatement *call, const 
                          saved ? saved : emit_name(routine, argument->symbol));
 }
 
-/* The words of the callee's hidden parameter. */
+/* The words of the callee's hidden parameter; NULL for those that it does not read. */
 static Operand *hidden_words(Routine *routine, const PtxStatement *call, const Routine *callee) {
     Operand *words = arena_new(routine->arena, Operand, hidden_size(callee) / 8);
     if (routine->watch) {
@@ -62,14 +62,17 @@ static Operand *hidden_words(Routine *routine, const PtxStatement *call, const R
         words[sizeof(GvHidden) / 8 + 2 * i] = bounds.lo;
         words[sizeof(GvHidden) / 8 + 2 * i + 1] = bounds.hi;
     }
-    words[offsetof(GvHidden, state) / 8] = runtime_field(routine, offsetof(GvHidden, state));
-    words[offsetof(GvHidden, stamp) / 8] = routine->stamp;
     Operand link = runtime_link(routine, call);
     /* The heap's routines need no frame, but the rest of their call's site. */
-    if (ptx_heap_call(ptx_callee(call)->first->symbol))
+    if (ptx_heap_call(ptx_callee(call)->first->symbol)) {
+        words[offsetof(GvHidden, state) / 8] = runtime_state(routine);
+        words[offsetof(GvHidden, stamp) / 8] = routine->stamp;
         link = emit_plus(routine, 64,
                          emit_value(routine, 64, "and.b64", "%s, 0xffffffff00000000", link),
                          routine->pass->manifest->facts.tag);
+    } else {
+        runtime_lend_frame(routine);
+    }
     words[offsetof(GvHidden, link) / 8] = link;
     return words;
 }
@@ -108,7 +111,8 @@ static void emit_call(Routine *routine, const PtxStatement *call) {
     calls_flush(routine);
     emit(routine, ".param .align 8 .b8 %s[%zu];", name, hidden_size(callee));
     for (size_t i = 0; i < hidden_size(callee) / 8; i++)
-        emit(routine, "st.param.b64 [%s+%zu], %s;", name, i * 8, words[i]);
+        if (words[i])
+            emit(routine, "st.param.b64 [%s+%zu], %s;", name, i * 8, words[i]);
     emit_call_with(routine, call, name);
 }
 

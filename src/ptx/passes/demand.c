@@ -22,6 +22,14 @@ static void want(Routine *routine, PtxOrigin *origin) {
     }
 }
 
+static void want_for(Routine *routine, const Check *check) {
+    want(routine, check->origin);
+    Shadow *shadow = check->origin ? check->origin->pass : NULL;
+    PtxSpace space = check->access.space;
+    if (shadow && (space == PTX_SHARED || space == PTX_LOCAL))
+        shadow->wants_window[space == PTX_LOCAL] = true;
+}
+
 void demand_value(Routine *routine, const PtxValue *value) {
     if (value)
         want(routine, ptx_value_origin(routine->function, value));
@@ -146,7 +154,7 @@ void demand_all(Pass *pass) {
         Routine *routine = (*function)->pass;
         for (size_t i = 0; i < (*function)->statements.count && !routine->refusal; i++)
             for (unsigned j = 0; j < routine->notes[i].check_count; j++)
-                want(routine, routine->notes[i].checks[j].origin);
+                want_for(routine, &routine->notes[i].checks[j]);
     }
     stored_plan(pass);
     size_t done = 0;

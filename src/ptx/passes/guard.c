@@ -89,6 +89,25 @@ static void narrow_range(Routine *routine, Guard *guard, const Group *group, Ope
     guard_offset(routine, guard, group, offset, shadow_size(routine, origin));
 }
 
+static void add_stray_bits(Routine *routine, Guard *guard, Operand bits) {
+    guard->stray_bits = guard->stray_bits
+                            ? emit_value(routine, 32, "or.b32", "%s, %s", guard->stray_bits, bits)
+                            : bits;
+}
+
+static void window_range(Routine *routine, Guard *guard, const Group *group, Operand base,
+                         const Window *window) {
+    unsigned bits = guard_base_bits(group->check);
+    Operand first = emit_plus(routine, bits, base, group->min);
+    if (bits == 64)
+        add_stray_bits(
+            routine, guard,
+            emit_resized(routine, emit_value(routine, 64, "shr.u64", "%s, 32", first), 64, 32));
+    Operand offset = emit_value(routine, 32, "sub.s32", "%s, %s",
+                                emit_resized(routine, first, bits, 32), window->start);
+    guard_offset(routine, guard, group, offset, window->size);
+}
+
 static Bounds group_bounds(Routine *routine, Guard *guard, const Group *group, Operand base) {
     const PtxOrigin *origin = group->check->origin;
     if (!origin) {
@@ -111,6 +130,11 @@ void guard_range(Routine *routine, Guard *guard, const Group *group, Operand bas
         narrow_range(routine, guard, group, base);
         return;
     }
+    const Window *window = shadow_window(group->check->origin, group->check->access.space);
+    if (window) {
+        window_range(routine, guard, group, base, window);
+        return;
+    }
     base = emit_resized(routine, base, guard_base_bits(group->check), 64);
     base = shadow_generic(routine, group->check->access.space, base);
     Bounds bounds = group_bounds(routine, guard, group, base);
@@ -128,9 +152,7 @@ void guard_alignment(Routine *routine, Guard *guard, const Group *group, Operand
     word = emit_resized(routine, word, guard_base_bits(group->check), 32);
     Operand stray = emit_value(routine, 32, "and.b32", "%s, %u",
                                emit_plus(routine, 32, word, offset & mask), mask);
-    guard->stray_bits = guard->stray_bits
-                            ? emit_value(routine, 32, "or.b32", "%s, %s", guard->stray_bits, stray)
-                            : stray;
+    add_stray_bits(routine, guard, stray);
 }
 
 Operand guard_finish(Routine *routine, Guard *guard) {

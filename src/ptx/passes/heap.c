@@ -35,7 +35,7 @@ void heap_after(Routine *routine, const PtxStatement *statement) {
     if (!routine->frees || !(ptx_does(statement, OP_BAR) ||
                              (ptx_does(statement, OP_CALL) && may_free(routine, statement))))
         return;
-    Operand state = runtime_field(routine, offsetof(GvHidden, state));
+    Operand state = runtime_state(routine);
     Operand lo = emit_value(
         routine, 64, "not.b64", "%s",
         emit_value(routine, 64, "ld.volatile.global.u64", "[%s+%zu]", state, HEAP_FIELD(not_lo)));

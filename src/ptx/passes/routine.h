@@ -22,6 +22,11 @@ typedef struct {
     Operand lo, hi;
 } Bounds;
 
+/* Bounds within shared or local memory, in 32 bits. The size is 0 if they lie elsewhere. */
+typedef struct {
+    Operand start, size;
+} Window;
+
 /* The bounds of one origin while the code runs. */
 typedef struct {
     Routine *routine;
@@ -30,8 +35,10 @@ typedef struct {
     Bounds held;     /* registers, for an origin that has no slot and is no variable */
     Bounds incoming; /* a phi's next bounds, set where each predecessor ends */
     Operand seed;    /* a copy of the pointer to look up, or of the predicate that selects */
-    bool returned;   /* the callee hands the bounds back */
-    bool pending;    /* the seed is set, and `held` not yet */
+    bool wants_window[2];
+    Window windows[2]; /* a function's slot as shared and as local addresses */
+    bool returned;     /* the callee hands the bounds back */
+    bool pending;      /* the seed is set, and `held` not yet */
 } Shadow;
 
 /* An access that needs a check. */
@@ -255,6 +262,9 @@ void runtime_prologue(Routine *routine);
 /* Goes to the label if the launch's proof holds. */
 void runtime_choose_copy(Routine *routine, Operand proven);
 Operand runtime_field(Routine *routine, size_t offset);
+Operand runtime_state(Routine *routine);
+/* Before a call of a rewritten function, which takes the state and the stamp from the frame. */
+void runtime_lend_frame(Routine *routine);
 /* The local address of a GvFrame with room for some operands. */
 Operand runtime_frame(Routine *routine, size_t operand_count);
 /* GvHidden.link, for the function that a statement calls. */
@@ -289,6 +299,8 @@ Operand shadow_parameter(Routine *routine, const PtxOrigin *parameter);
 /* An array's size, in 32 bits, and its first byte as an address in its own space. */
 Operand shadow_size(Routine *routine, const PtxOrigin *variable);
 Operand shadow_start(Routine *routine, const PtxOrigin *variable, unsigned bits);
+/* NULL unless it is a function's argument, and the space is shared or local. */
+const Window *shadow_window(const PtxOrigin *origin, PtxSpace space);
 void shadow_prologue(Routine *routine);
 void shadow_enter(Routine *routine, const PtxBlock *block);
 /* After a statement: copies what its results' bounds will be made from. */

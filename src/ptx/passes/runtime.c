@@ -7,6 +7,25 @@ Operand runtime_field(Routine *routine, size_t offset) {
     return emit_value(routine, 64, "ld.param.u64", "[" HIDDEN "+%zu]", offset);
 }
 
+/* Functions find these two in their kernel's frame, where they take no registers. */
+static Operand launch_field(Routine *routine, size_t offset) {
+    if (routine->function->is_kernel)
+        return runtime_field(routine, offset);
+    return runtime_load(routine, runtime_frame(routine, 0), offsetof(GvFrame, hidden) + offset, 64);
+}
+
+Operand runtime_state(Routine *routine) {
+    return launch_field(routine, offsetof(GvHidden, state));
+}
+
+void runtime_lend_frame(Routine *routine) {
+    if (!routine->function->is_kernel)
+        return;
+    Operand frame = runtime_frame(routine, GV_MOST_OPERANDS);
+    runtime_store(routine, frame, offsetof(GvFrame, hidden.state), 64, runtime_state(routine));
+    runtime_store(routine, frame, offsetof(GvFrame, hidden.stamp), 64, routine->stamp);
+}
+
 static Operand is_stale(Routine *routine, Operand word) {
     Operand bit = emit_value(routine, 32, "and.b32", "%s, %llu",
                              emit_resized(routine, word, 64, 32), GV_STAMP_STALE);
@@ -14,7 +33,7 @@ static Operand is_stale(Routine *routine, Operand word) {
 }
 
 void runtime_prologue(Routine *routine) {
-    routine->stamp = runtime_field(routine, offsetof(GvHidden, stamp));
+    routine->stamp = launch_field(routine, offsetof(GvHidden, stamp));
     if (routine->lists)
         opencl_prologue(routine);
     if (routine->function->is_kernel && !routine->pass->module.is_opencl) {
@@ -81,7 +100,8 @@ void runtime_request(Routine *routine, const PtxStatement *statement, GvCheck re
  * Pass.calls_by_name. */
 Operand runtime_call(Routine *routine, Operand frame, size_t first_request) {
     routine->pass->requests.items[routine->pass->requests.count - 1].flags |= GV_REQUEST_LAST;
-    for (size_t at = 0; at < sizeof(GvHidden); at += 8)
+    for (size_t at = routine->function->is_kernel ? 0 : offsetof(GvHidden, link);
+         at < sizeof(GvHidden); at += 8)
         runtime_store(routine, frame, offsetof(GvFrame, hidden) + at, 64,
                       runtime_field(routine, at));
     Operand callee = routine->pass->calls_by_name
@@ -155,7 +175,7 @@ static void probe_cache(Routine *routine, const PtxStatement *statement, Operand
         emit_value(routine, 32, "bfe.u32", "%s, %d, %d", emit_resized(routine, pointer, 64, 32),
                    GV_FRONT_SHIFT, __builtin_ctz(GV_FRONT_ENTRIES));
     Operand entry = emit_value(routine, 64, "mad.wide.u32", "%s, %zu, %s", granule,
-                               sizeof(GvBounds), runtime_field(routine, offsetof(GvHidden, state)));
+                               sizeof(GvBounds), runtime_state(routine));
     emit(routine, "ld.global.v2.u64 {%s, %s}, [%s+%zu];", out.lo, out.hi, entry,
          offsetof(GvState, front));
     emit(routine, "xor.b64 %s, %s, %s; xor.b64 %s, %s, %s;", out.lo, out.lo, routine->salt, out.hi,

@@ -110,7 +110,38 @@ Bounds shadow_passed(Routine *routine, const PtxStatement *statement, const PtxV
     return found;
 }
 
+const Window *shadow_window(const PtxOrigin *origin, PtxSpace space) {
+    if (!origin || !shadow_has_slot(origin) || (space != PTX_SHARED && space != PTX_LOCAL))
+        return NULL;
+    const Window *window = &((const Shadow *)origin->pass)->windows[space == PTX_LOCAL];
+    return window->start ? window : NULL;
+}
+
+/* Bounds that let everything pass become the whole space. */
+static Window window_of(Routine *routine, Bounds bounds, const char *space) {
+    Operand start = emit_value(routine, 64, arena_printf(routine->arena, "cvta.to.%s.u64", space),
+                               "%s", bounds.lo);
+    Operand is_inside =
+        emit_value(routine, 1, arena_printf(routine->arena, "isspacep.%s", space), "%s", bounds.lo);
+    Operand is_open =
+        emit_or_if(routine, NULL, "eq", "u64", bounds.hi, emit_number(routine, GV_HIGHEST_ADDRESS));
+    Operand size = emit_value(routine, 64, "sub.s64", "%s, %s", bounds.hi, bounds.lo);
+    size = emit_value(routine, 32, "selp.b32", "%s, 0, %s", emit_resized(routine, size, 64, 32),
+                      is_inside);
+    start = emit_value(routine, 32, "selp.b32", "0, %s, %s", emit_resized(routine, start, 64, 32),
+                       is_open);
+    return (Window){start,
+                    emit_value(routine, 32, "selp.b32", "%d, %s, %s", INT32_MAX, size, is_open)};
+}
+
 void shadow_prologue(Routine *routine) {
+    for (size_t i = 0; i < routine->slots.count && !routine->function->is_kernel; i++) {
+        Shadow *shadow = routine->slots.items[i];
+        for (unsigned j = 0; j < COUNT_OF(shadow->windows); j++)
+            if (shadow->wants_window[j])
+                shadow->windows[j] = window_of(routine, shadow_frozen(routine, shadow->origin),
+                                               j ? "local" : "shared");
+    }
     VEC_EACH (shadow, &routine->looked_up) {
         const PtxOrigin *origin = (*shadow)->origin;
         runtime_lookup(routine, routine->function->statements.items,
