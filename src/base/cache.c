@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -75,33 +76,78 @@ static bool entry_path(const CacheKey *key, char folder[PATH_MAX], char path[PAT
                     key->words[0], key->words[1]) < PATH_MAX;
 }
 
-/* It judges the file that it has open, since whoever owns a parent folder can swap the cache. */
-static bool read_entry(const char *path, Text *out) {
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+/* It judges the file that it has open, since whoever owns a parent folder can swap the cache.
+ * `size` is without the checksum. */
+static int open_entry(const CacheKey *key, size_t *size) {
+    char folder[PATH_MAX];
+    char path[PATH_MAX];
+    int fd = entry_path(key, folder, path)
+                 ? open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)
+                 : -1;
     if (fd < 0)
-        return false;
+        return -1;
     struct stat status;
-    bool is_read = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && is_trusted(&status) &&
-                   status.st_size <= CACHE_LIMIT && file_read_all(fd, out);
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && is_trusted(&status) &&
+        status.st_size >= (off_t)sizeof(uint64_t) && status.st_size <= CACHE_LIMIT) {
+        *size = (size_t)status.st_size - sizeof(uint64_t);
+        return fd;
+    }
     close(fd);
-    return is_read;
+    return -1;
+}
+
+static bool read_exactly(int fd, void *data, size_t size) {
+    for (size_t done = 0; done < size;) {
+        ssize_t got = read(fd, (char *)data + done, size - done);
+        if (!got || (got < 0 && errno != EINTR))
+            return false;
+        done += (size_t)MAX(got, 0);
+    }
+    return true;
+}
+
+/* Closes the file. `data` is NULL if memory ran out. */
+static bool read_entry(int fd, const CacheKey *key, void *data, size_t size) {
+    uint64_t sum;
+    bool is_whole = data && read_exactly(fd, data, size) && read_exactly(fd, &sum, sizeof sum) &&
+                    sum == hash_bytes(data, size, key->words[0]);
+    if (is_whole)
+        futimens(fd, NULL);
+    close(fd);
+    return is_whole;
 }
 
 bool cache_get(const CacheKey *key, Text *out) {
-    char folder[PATH_MAX];
-    char path[PATH_MAX];
-    uint64_t sum;
-    if (entry_path(key, folder, path) && read_entry(path, out) && out->size >= sizeof sum) {
-        out->size -= sizeof sum;
-        memcpy(&sum, out->data + out->size, sizeof sum);
-        out->data[out->size] = '\0';
-        if (sum == hash_bytes(out->data, out->size, key->words[0])) {
-            utimensat(AT_FDCWD, path, NULL, 0);
-            return true;
-        }
+    size_t size;
+    int fd = open_entry(key, &size);
+    if (fd < 0 || !read_entry(fd, key, text_reserve(out, size) ? out->data : NULL, size)) {
+        text_free(out);
+        return false;
     }
-    text_free(out);
+    out->size = size;
+    out->data[size] = '\0';
+    return true;
+}
+
+/* The file itself is not mapped, since cutting it short would then kill the program. */
+bool cache_map(const CacheKey *key, Span *out) {
+    size_t size;
+    int fd = open_entry(key, &size);
+    if (fd < 0)
+        return false;
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    *out = (Span){pages == MAP_FAILED ? NULL : pages, size};
+    if (out->data)
+        madvise(pages, size, MADV_HUGEPAGE);
+    if (read_entry(fd, key, (void *)out->data, size))
+        return true;
+    cache_unmap(*out);
     return false;
+}
+
+void cache_unmap(Span entry) {
+    if (entry.data)
+        munmap((void *)entry.data, entry.size);
 }
 
 typedef struct {

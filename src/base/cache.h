@@ -24,6 +24,9 @@ void cache_key_add_file(CacheKey *key, const char *path);
 void cache_key_add(CacheKey *key, const void *data, size_t size);
 /* False, leaving `out` empty, if the entry is missing or damaged. */
 bool cache_get(const CacheKey *key, Text *out);
+/* The same for a large entry, which gets pages of its own. */
+bool cache_map(const CacheKey *key, Span *out);
+void cache_unmap(Span entry);
 /* Stores an entry, and drops the least recently used ones beyond 1 GiB. */
 void cache_put(const CacheKey *key, const void *data, size_t size);
 

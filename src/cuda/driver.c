@@ -30,11 +30,19 @@ const char *driver_file_at(const void *address, const char *const *prefixes) {
     return *prefixes ? info.dli_fname : NULL;
 }
 
+static const char *driver_holding(const void *symbol) {
+    return driver_file_at(symbol, (const char *const[]){"libcuda.so", NULL});
+}
+
+const char *driver_path(void) {
+    return driver_holding((const void *)driver.cuInit);
+}
+
 /* Other libraries have the driver's names too, and look them up in the driver when called. */
 static void *library_of(const void *symbol) {
     if (!symbol)
         return dlopen("libcuda.so.1", RTLD_LAZY);
-    const char *path = driver_file_at(symbol, (const char *const[]){"libcuda.so", NULL});
+    const char *path = driver_holding(symbol);
     return path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
 }
 

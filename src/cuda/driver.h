@@ -22,6 +22,8 @@ extern Driver driver;
 void driver_open(const void *symbol);
 /* The path of the library at `address`, if its name has one of `prefixes`, which end in NULL. */
 const char *driver_file_at(const void *address, const char *const *prefixes);
+/* Of the driver's own library, or NULL. */
+const char *driver_path(void);
 /* As 12050 for 12.5. */
 int driver_version(void);
 /* As 90 for sm_90; 0 if there is no such device. */

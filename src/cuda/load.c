@@ -6,6 +6,7 @@
 #include "cuda/deep.h"
 #include "cuda/guard/guard.h"
 #include "cuda/hooks.h"
+#include "cuda/machine_code.h"
 #include "cuda/memory.h"
 #include "cuda/trace/tracing.h"
 
@@ -116,15 +117,15 @@ static bool may_split(const Load *given, const char *ptx) {
 }
 
 /* The driver writes into the values, and must not leave the program those of a failed attempt. */
-static Load load_for(const Load *given, const char *ptx, OptionCopies *copies) {
-    Load load = {given->handle, ptx, .is_library = given->is_library,
+static Load load_for(const Load *given, const char *image, bool splits, OptionCopies *copies) {
+    Load load = {given->handle, image, .is_library = given->is_library,
                  .jit = {0, copies->jit, copies->jit_values},
                  .own = {0, copies->own, copies->own_values}};
     for (; load.jit.count < given->jit.count; load.jit.count++) {
         copies->jit[load.jit.count] = given->jit.options[load.jit.count];
         copies->jit_values[load.jit.count] = given->jit.values[load.jit.count];
     }
-    if (may_split(given, ptx)) {
+    if (splits) {
         copies->jit[load.jit.count] = (CUjit_option)JIT_SPLIT_COMPILE;
         copies->jit_values[load.jit.count++] = NULL; /* on all cores */
     }
@@ -150,18 +151,38 @@ static void empty_log(const JitOptions *jit, CUjit_option buffer, CUjit_option s
 }
 
 /* A library is compiled when it is first used, which would be too late to fall back. */
-static bool load_rewritten(const Load *given, const Code *code, const char *ptx, CUdevice device,
-                           Error *error) {
-    OptionCopies copies;
-    Load load = load_for(given, ptx, &copies);
-    CUresult result = WITH_ROOM(load_as_given(&load));
+static CUresult load_at_once(const Load *load, const Code *code, CUdevice device) {
+    CUresult result = WITH_ROOM(load_as_given(load));
     const Manifest *manifest = &code->manifest;
-    if (!result && load.is_library && manifest->kernels.count) {
-        code_registers(*load.handle, manifest_string(manifest, manifest->kernels.items->name),
+    if (!result && load->is_library && manifest->kernels.count) {
+        code_registers(*load->handle, manifest_string(manifest, manifest->kernels.items->name),
                        device, &result);
         if (result)
-            driver.cuLibraryUnload(*load.handle);
+            driver.cuLibraryUnload(*load->handle);
     }
+    return result;
+}
+
+/* A program's options are for the driver's compiler to see. */
+static bool load_machine_code(const Load *given, const Source *source, CUdevice device) {
+    Span image;
+    if (given->jit.count || !machine_code_get(source, &image))
+        return false;
+    OptionCopies copies;
+    Load load = load_for(given, image.data, false, &copies);
+    CUresult result = load_at_once(&load, source->code, device);
+    cache_unmap(image);
+    return !result;
+}
+
+static bool load_rewritten(const Load *given, const Code *code, const Text *ptx, CUdevice device,
+                           Error *error) {
+    Source source = {code, text_span(ptx), driver_arch(device), may_split(given, ptx->data)};
+    if (load_machine_code(given, &source, device))
+        return true;
+    OptionCopies copies;
+    Load load = load_for(given, ptx->data, source.may_split, &copies);
+    CUresult result = load_at_once(&load, code, device);
     if (result) {
         empty_log(&given->jit, CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
         empty_log(&given->jit, CU_JIT_INFO_LOG_BUFFER, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES);
@@ -200,7 +221,7 @@ static void try_rewriting(const Load *load, Module *module) {
         module->reason = model_string(image.why_no_ptx);
     } else if (image.ptx.size &&
                (code = code_rewrite(&image, device, arch, &load->jit, &ptx, &error)) &&
-               load_rewritten(load, code, ptx.data, device, &error)) {
+               load_rewritten(load, code, &ptx, device, &error)) {
         module->code = code;
     } else {
         Error reason;

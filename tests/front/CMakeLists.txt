@@ -24,6 +24,10 @@ function(fake_driver folder version)
 endfunction()
 fake_driver(driver 13000)
 fake_driver(old-driver 12020)
+add_library(fake-compiler SHARED fake/compiler.c)
+set_target_properties(fake-compiler PROPERTIES OUTPUT_NAME nvidia-ptxjitcompiler SUFFIX .so.1
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/driver)
+front_target(fake-compiler)
 
 # A linked client keeps only the cases about code.
 function(front_client name)

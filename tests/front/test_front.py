@@ -221,6 +221,43 @@ def test_cache_spares_the_rewriting_unless_it_is_damaged(run, tmp_path):
     assert loads() == ["rewritten"]
 
 
+@pytest.fixture
+def load_many(run, folder, tmp_path):
+    """Loads a module of many kernels. Gives the compiler's targets and the last form loaded."""
+    more = "".join(f".visible .entry unused{i}()\n{{\nret;\n}}\n" for i in range(200))
+    ptx = (folder / "kernels.ptx").read_text() + more
+
+    def load(way="data", target="sm_90", compiler="works"):
+        (tmp_path / "many.ptx").write_text(ptx.replace(".target sm_90", f".target {target}"))
+        env = {"GPUVET_CACHE_DIR": tmp_path / "cache", "FAKE_COMPILER": compiler}
+        done = run(f"load {way}:{tmp_path}/many.ptx", env=env)
+        assert_checked(done, 1)
+        return column(done, "compile", "for"), column(done, "load", "form")[-1]
+
+    return load
+
+
+@pytest.mark.parametrize("way", ["data", "library"])
+def test_machine_code_of_many_kernels_is_kept_unless_it_is_damaged(load_many, tmp_path, way):
+    assert load_many(way) == (["sm_90"], "compiled")
+    assert load_many(way) == ([], "compiled")
+    (entry,) = (x for x in (tmp_path / "cache").iterdir() if x.read_bytes().startswith(b"//comp"))
+    whole = entry.read_bytes()
+    for damaged in (whole[: len(whole) // 2], whole.replace(b"ld.", b"lx."), whole[-8:], b""):
+        entry.write_bytes(damaged)
+        assert load_many(way) == (["sm_90"], "compiled")
+
+
+@pytest.mark.parametrize("compiler", ["fails", "errs"])
+def test_driver_gets_the_ptx_if_its_compiler_is_of_no_use(load_many, compiler):
+    assert load_many(compiler=compiler) == (["sm_90"], "rewritten")
+
+
+def test_options_and_unusual_targets_are_left_to_the_driver(load_many):
+    assert load_many("options") == ([], "rewritten")
+    assert load_many(target="sm_90a") == ([], "rewritten")
+
+
 # Graphs.
 
 

@@ -57,7 +57,9 @@ static CUresult load(Object **out, Kind kind, const char *image, Jit jit) {
     bool is_text = image[0] == '/' || image[0] == '.' || image[0] == '\n';
     Signature signature = signature_in(is_text ? image : "");
     bool rewritten = signature.count > OWN_PARAMETERS;
-    LOG("load form=%s\n", rewritten ? "rewritten" : is_text ? "ptx" : "binary");
+    REFUSE(starts_with(image, "//garbage"), CUDA_ERROR_INVALID_IMAGE);
+    const char *form = rewritten ? "rewritten" : is_text ? "ptx" : "binary";
+    LOG("load form=%s\n", starts_with(image, "//compiled") ? "compiled" : form);
     if (rewritten && fake.refuses_rewritten && kind == MODULE) {
         write_error_log(jit, "the rewritten code is refused");
         return CUDA_ERROR_INVALID_PTX;
@@ -88,7 +90,8 @@ static Object *part_of(Object *parent, Kind kind, Object *context) {
 }
 
 static CUresult get_kernel(Object **out, Object *parent, Kind kind, const char *name) {
-    REFUSE(!parent->is_guards && strcmp(name, parent->signature.name) != 0, CUDA_ERROR_NOT_FOUND);
+    bool is_there = parent->is_guards || starts_with(name, "unused");
+    REFUSE(!is_there && strcmp(name, parent->signature.name) != 0, CUDA_ERROR_NOT_FOUND);
     *out = part_of(parent, kind, parent->context);
     return CUDA_SUCCESS;
 }
