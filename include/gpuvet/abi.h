@@ -180,16 +180,15 @@ typedef struct {
 } GvGate;
 
 typedef struct {
-    uint64_t start;
-    uint64_t launch : 56, kind : 8;
-    uint32_t size;
+    uint64_t start, launch;
+    uint32_t kind, size;
     uint32_t key, anchor; /* canaries are numbered from the address that ends in `anchor` */
-    uint32_t unused;
     GvGate gate; /* until it is open the canaries may be missing, and the task does nothing */
 } GvTask;
 
-#define GV_TASKS 32U
+#define GV_TASKS 96U /* a kernel's parameters may take 4 KiB */
 /* A launch costs the host less if it leaves out the places after these. */
+#define GV_SOME_TASKS 32U
 #define GV_FEW_TASKS 12U
 #define GV_JOBS 4096U
 typedef struct {

@@ -1,4 +1,4 @@
-/* A lock for the few lines that every recorded call runs, at a tenth of a mutex's cost. Zero is
+/* A lock for the few lines that every hooked call runs, at a tenth of a mutex's cost. Zero is
  * open. */
 #ifndef GPUVET_BASE_LATCH_H
 #define GPUVET_BASE_LATCH_H
@@ -29,6 +29,11 @@ static inline bool latch_take(Latch *latch) {
     if (__builtin_expect(__tsan_acquire != NULL, 0))
         __tsan_acquire(latch);
     return is_taken;
+}
+
+/* For a lock whose users have no way out. Such a handler then goes on, rather than hang. */
+static inline void latch_hold(Latch *latch) {
+    (void)latch_take(latch);
 }
 
 static inline void latch_give(Latch *latch) {

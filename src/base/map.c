@@ -34,6 +34,11 @@ HOT void *map_get(const Map *map, uint64_t key) {
     return map->count ? probe(map, key)->value : NULL;
 }
 
+void map_fetch(const Map *map, uint64_t key) {
+    if (map->capacity)
+        fetch_ahead(&map->entries[home(map, key)], sizeof(MapEntry));
+}
+
 bool map_put(Map *map, uint64_t key, void *value) {
     if (!key || (map->count * 2 >= map->capacity && !grow(map)))
         return false;

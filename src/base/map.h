@@ -16,6 +16,8 @@ typedef struct {
 } Map;
 
 void *map_get(const Map *map, uint64_t key);
+/* Starts to bring the key's place into the cache. */
+void map_fetch(const Map *map, uint64_t key);
 /* Adds or replaces. False when memory runs out. */
 bool map_put(Map *map, uint64_t key, void *value);
 /* Returns the value that was removed, or NULL. */

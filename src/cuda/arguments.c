@@ -1,12 +1,15 @@
 /* Builds the hidden argument, and keeps the latest launches in a ring. */
 #include "cuda/arguments.h"
 
+#include "base/slab.h"
 #include "proof/launch.h"
 #include "tools/hold.h"
 
-enum { RECENT = 1 << 14, SEARCHED_BYTES = 256, SMALL_STRUCT = 64, USUAL_USES = 24 };
+enum { RECENT = 1 << 14, SEARCHED_BYTES = 256, SMALL_STRUCT = 64 };
+/* A larger request would make malloc tidy up all of the program's small blocks. */
+enum { USUAL_USES = 1000 / sizeof(Use) };
 
-static Recent recent[RECENT];
+static HOT_DATA _Atomic(Recent *) recent;
 
 /* `extra` is a list of keys and values, with all arguments packed in one buffer. */
 static bool unpack(void **extra, Span *out) {
@@ -103,11 +106,12 @@ bool arguments_find_uses(Uses *out, const CudaKernel *kernel, void **list, void 
         return false;
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
         Span given = given_for(&kernel->parameters[i], i, list, packed);
-        Use use = {.argument = i + 1, .may_be_junk = given.size > SMALL_STRUCT};
-        for (size_t at = 0; at + sizeof use.pointer <= given.size; at += sizeof use.pointer) {
-            memcpy(&use.pointer, given.data + at, sizeof use.pointer);
-            if (may_be_pointer(use.pointer) && (for_later || model_buffer_may_hold(use.pointer)) &&
-                !vec_push(out, use))
+        uint64_t word;
+        for (size_t at = 0; at + sizeof word <= given.size; at += sizeof word) {
+            memcpy(&word, given.data + at, sizeof word);
+            if ((for_later || model_buffer_may_hold(word)) && may_be_pointer(word) &&
+                !vec_push(out,
+                          (Use){word, .argument = i + 1, .may_be_junk = given.size > SMALL_STRUCT}))
                 return false;
         }
     }
@@ -231,10 +235,18 @@ void arguments_free(Arguments *arguments) {
     free((void *)arguments->on_heap);
 }
 
+static COLD Recent *make_ring(void) {
+    Recent *none = NULL, *made = slab_carve(RECENT * sizeof(Recent));
+    return atomic_compare_exchange_strong(&recent, &none, made) ? made : none;
+}
+
 /* An entry is valid while its index stays the same. */
 HOT void arguments_remember(const Launch *launch, const CudaKernel *kernel,
                             const HeldPointers *held, bool is_left_out) {
-    Recent *entry = &recent[launch->index % RECENT];
+    Recent *ring = recent ? recent : make_ring();
+    if (!ring)
+        return;
+    Recent *entry = &ring[launch->index % RECENT];
     __atomic_store_n(&entry->index, 0, __ATOMIC_RELAXED);
     atomic_thread_fence(memory_order_release);
     entry->model = kernel->model;
@@ -254,7 +266,8 @@ void arguments_record(const Launch *launch, const CudaKernel *kernel, const Held
 }
 
 bool arguments_recall(uint64_t index, Recent *out) {
-    const Recent *entry = &recent[index % RECENT];
+    static const Recent missing;
+    const Recent *entry = recent ? &recent[index % RECENT] : &missing;
     bool there = index && __atomic_load_n(&entry->index, __ATOMIC_ACQUIRE) == index;
     *out = *entry;
     atomic_thread_fence(memory_order_acquire);

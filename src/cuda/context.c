@@ -29,6 +29,7 @@ void *context_map_for_device(size_t size) {
     if (memory == MAP_FAILED)
         return NULL;
     madvise(memory, size, MADV_DONTFORK);
+    madvise(memory, size, MADV_HUGEPAGE); /* all of it will be pinned, which is then quicker */
     return memory;
 }
 

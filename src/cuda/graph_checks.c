@@ -97,7 +97,7 @@ static bool share_out(Plan *plan, const Uses *all, const Batch *after, const cha
         for (size_t i = 0; step->has_check && i < count; i++) {
             if (uses[i].is_watched) {
                 checked_buffers += hash_bytes(&uses[i].buffer, sizeof uses[i].buffer, 0);
-                are_armed = are_armed && guard_is_armed(after, uses[i].buffer);
+                are_armed = are_armed && guard_is_armed(after, &uses[i]);
             }
         }
         if (!step->kernel.rewritten) {

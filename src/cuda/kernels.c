@@ -4,6 +4,7 @@
 #include "base/latch.h"
 #include "base/map.h"
 #include "base/settings.h"
+#include "base/slab.h"
 #include "cuda/trace/tracing.h"
 
 #include <pthread.h>
@@ -11,6 +12,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for `signatures` */
 static HOT_DATA Latch latch;
 static HOT_DATA Map known;
+static Slab copies;
 static Map signatures; /* by their hash; never freed */
 
 Kernel *kernels_model(const Code *code, const ManifestKernel *kernel) {
@@ -105,12 +107,14 @@ static COLD CudaKernel identify(void *handle, const Context *context) {
 static COLD void remember(void *handle, const CudaKernel *kernel) {
     if (!latch_take(&latch))
         return;
-    free(map_remove(&known, (uintptr_t)handle));
-    CudaKernel *copy = malloc(sizeof *copy);
-    if (copy && map_put(&known, (uintptr_t)handle, copy))
+    CudaKernel *copy = map_get(&known, (uintptr_t)handle);
+    if (copy) {
         *copy = *kernel;
-    else
-        free(copy);
+    } else if ((copy = slab_take(&copies, sizeof *copy))) {
+        *copy = *kernel;
+        if (!map_put(&known, (uintptr_t)handle, copy))
+            slab_give(&copies, copy);
+    }
     latch_give(&latch);
 }
 
@@ -137,7 +141,7 @@ void kernels_forget(void) {
         return;
     size_t cursor = 0;
     for (MapEntry *slot; (slot = map_next(&known, &cursor));)
-        free(slot->value);
+        slab_give(&copies, slot->value);
     map_free(&known);
     latch_give(&latch);
 }

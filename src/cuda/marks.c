@@ -5,7 +5,7 @@
 
 #include <pthread.h>
 
-enum { SHARERS = 8 };
+enum { SHARERS = 32 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 

@@ -162,7 +162,7 @@ static void give_back(const Buffer *buffer, uint64_t serial) {
     Context *context = buffer->owner;
     if (!context_pin(context, serial))
         return;
-    guard_await_submitted(buffer->id);
+    guard_await_submitted(buffer);
     Aside aside = driver_step_aside(context->handle);
     free_block(buffer);
     driver_step_back(aside);

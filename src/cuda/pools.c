@@ -6,7 +6,6 @@
 #include "cuda/launch.h"
 #include "cuda/spares.h"
 #include "cuda/teardown.h"
-#include "tools/quarantine.h"
 
 enum { LINGERING_PAUSES = 5000 };
 
@@ -53,11 +52,11 @@ static bool return_to_pool(const Held *held) {
         return false;
     Aside aside = driver_step_aside(context->handle);
     in_order = in_order || (is_freeing && !driver.cuEventQuery(event));
-    bool is_busy = guard_is_busy(held->buffer.id, in_order ? freeing.stream_id : UINT64_MAX);
+    bool is_busy = guard_is_busy(&held->freed.buffer, in_order ? freeing.stream_id : UINT64_MAX);
     if (!is_busy && !in_order)
         driver.cuStreamWaitEvent(context->stream, event, 0);
     if (!is_busy) {
-        give_back(memory_block(&held->buffer), in_order ? freeing.stream : context->stream);
+        give_back(memory_block(&held->freed.buffer), in_order ? freeing.stream : context->stream);
         marks_drop(context, held->mark);
     }
     driver_step_back(aside);
@@ -65,19 +64,19 @@ static bool return_to_pool(const Held *held) {
 }
 
 static void release(Held *held) {
-    const Context *owner = held->buffer.owner;
+    const Context *owner = held->freed.buffer.owner;
     bool is_gone = owner && !owner->serial;
     bool is_done = true;
     if (!is_gone && context_pin(held->context, held->serial)) {
         is_done = return_to_pool(held);
         context_unpin(held->context);
-    } else if (held->buffer.kind == OBJECT_STREAM_ORDERED) {
+    } else if (held->freed.buffer.kind == OBJECT_STREAM_ORDERED) {
         Aside aside = driver_step_aside(NULL);
-        driver.cuMemFree_v2(memory_block(&held->buffer));
+        driver.cuMemFree_v2(memory_block(&held->freed.buffer));
         driver_step_back(aside);
     }
     if (is_done)
-        free(held);
+        spares_delete(held);
     else
         linger(held);
 }
@@ -95,7 +94,6 @@ static void release_lingering(void) {
 
 static void leave_quarantine(const Buffer *buffer, void *data) {
     Held *held = data;
-    held->buffer = *buffer;
     held->next = NULL;
     release_all(buffer->lot == lot && buffer->handle == held->context ? spares_keep(held) : held);
 }
@@ -118,9 +116,10 @@ void pools_changing(void) {
 
 /* For a block that does not go back to its pool. */
 static void discard(Held *held) {
-    if (held)
-        marks_drop(held->context, held->mark);
-    free(held);
+    if (!held)
+        return;
+    marks_drop(held->context, held->mark);
+    spares_delete(held);
 }
 
 static bool take_spare(const Request *request, CUdeviceptr *address) {
@@ -129,11 +128,11 @@ static bool take_spare(const Request *request, CUdeviceptr *address) {
     Held *held = context ? spares_take(context->serial, stream_id, request->size) : NULL;
     if (!held)
         return false;
-    if (held->buffer.lot != request->lot || guard_is_busy(held->buffer.id, stream_id)) {
+    if (held->freed.buffer.lot != request->lot || guard_is_busy(&held->freed.buffer, stream_id)) {
         release(held);
         return false;
     }
-    Buffer buffer = held->buffer;
+    Buffer buffer = held->freed.buffer;
     buffer.freed = false;
     buffer.died = buffer.free_stack = 0;
     *address = buffer.base;
@@ -182,13 +181,15 @@ CUresult pools_alloc_from(CUdeviceptr *address, size_t size, CUmemoryPool pool, 
 
 static Held *mark_place(CUstream stream) {
     Context *context = context_of_stream(stream);
-    Held *held = context && !driver_is_capturing(stream) ? calloc(1, sizeof *held) : NULL;
+    Held *held = context && !driver_is_capturing(stream) ? spares_new() : NULL;
     if (!held)
         return NULL;
-    *held = (Held){context, context->serial, .stream_id = context_stream_id(context, stream)};
+    held->context = context;
+    held->serial = context->serial;
+    held->stream_id = context_stream_id(context, stream);
     if (marks_set(context, stream, &held->mark))
         return held;
-    free(held);
+    spares_delete(held);
     return NULL;
 }
 
@@ -199,7 +200,8 @@ static void hold(const Buffer *buffer, Held *held, CUstream stream) {
     freeing.stream = stream;
     freeing.stream_id = held->stream_id;
     release_lingering();
-    quarantine_hold(buffer, leave_quarantine, held);
+    held->freed.buffer = *buffer;
+    quarantine_hold_in(&held->freed, leave_quarantine);
     freeing.context = NULL;
 }
 
@@ -214,6 +216,8 @@ CUresult pools_free_as(const char *call, CUdeviceptr address, CUstream stream) {
         return memory_forwarded(call, address, is_live ? &buffer : NULL,
                                 give_back(address, stream));
     Held *held = NULL;
+    if (is_live)
+        guard_fetch(&buffer);
     if (is_live && ((kinds | KIND_BIT(OBJECT_MANAGED)) & KIND_BIT(buffer.kind))) {
         held = kinds & KIND_BIT(buffer.kind) ? mark_place(stream) : NULL;
         if (!held)

@@ -5,18 +5,23 @@
 
 #include "cuda/guard/guard.h"
 #include "cuda/marks.h"
+#include "tools/quarantine.h"
 
 /* A block that the program has freed in a stream. */
 typedef struct Held {
+    Quarantined freed; /* first, so that it stands for the whole */
     Context *context;
     uint64_t serial, stream_id;
     Mark mark; /* of its free */
     Canaries canaries;
-    Buffer buffer;              /* once it has left the quarantine */
+    uint64_t key;               /* of its queue among the spares */
     struct Held *next;          /* in a list of the caller's, or among the spares of its size */
     struct Held *older, *newer; /* among all spares */
 } Held;
 
+/* Not cleared; NULL when memory runs out. */
+Held *spares_new(void);
+void spares_delete(Held *held);
 /* Returns a list of blocks that must go back to the driver: this one, or some older ones. */
 Held *spares_keep(Held *held);
 /* The oldest block of this size that was freed in this stream, or NULL. */

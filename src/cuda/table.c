@@ -1,6 +1,7 @@
 /* Mirrors the model in sorted arrays that a kernel can search. */
 #include "cuda/table.h"
 
+#include "base/latch.h"
 #include "base/settings.h"
 #include "base/vec.h"
 
@@ -9,11 +10,11 @@
 
 enum { SPARE_ENTRIES = 2 }; /* for an overlay to split one in two */
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static Latch lock;
 static GvTable *own;
 static VEC(GvTable *) copies;
 static uint64_t epoch, left_out;
-static atomic_bool changed;
+static atomic_bool changed, is_mirroring;
 
 static GvBuffer *nth_of(GvTable *table, size_t nth) {
     return &table->buffers[GV_TABLE_PLACE(nth, table->count, table->gap)];
@@ -98,14 +99,14 @@ static void mirror(void);
 
 void table_overlay(GvBuffer entry) {
     mirror();
-    pthread_mutex_lock(&lock);
+    latch_hold(&lock);
     if (own && own->count < GV_TABLE_CAPACITY)
         insert(make_way(entry.start, entry.limit), &entry);
-    pthread_mutex_unlock(&lock);
+    latch_give(&lock);
 }
 
 void table_end_overlay(uint64_t lo, uint64_t hi, uint64_t died) {
-    pthread_mutex_lock(&lock);
+    latch_hold(&lock);
     const GvBuffer *found = holder(lo);
     if (found && found->lo == lo && found->hi == hi && !found->id) {
         GvBuffer entry = *found;
@@ -113,7 +114,7 @@ void table_end_overlay(uint64_t lo, uint64_t hi, uint64_t died) {
         entry.stream_ordered = true;
         splice_all(count_up_to(lo) - 1, 1, &entry);
     }
-    pthread_mutex_unlock(&lock);
+    latch_give(&lock);
 }
 
 static void listen(BufferEvent event, const Buffer *buffer) {
@@ -128,7 +129,7 @@ static void listen(BufferEvent event, const Buffer *buffer) {
                       GV_ALIVE,
                       buffer->id,
                       .stream_ordered = buffer->kind == OBJECT_STREAM_ORDERED};
-    pthread_mutex_lock(&lock);
+    latch_hold(&lock);
     size_t after = count_up_to(entry.start);
     bool known = after && nth_of(own, after - 1)->id == buffer->id &&
                  nth_of(own, after - 1)->limit == entry.limit;
@@ -144,17 +145,18 @@ static void listen(BufferEvent event, const Buffer *buffer) {
         if (event == BUFFER_FREED)
             insert(after, &entry);
     }
-    pthread_mutex_unlock(&lock);
+    latch_give(&lock);
 }
 
 static void start_mirroring(void) {
     model_buffer_listen(listen);
+    is_mirroring = true;
 }
 
 /* The guard has no use for the table, so it stays empty until some other level may read it. */
 static void mirror(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (table_start())
+    if (!is_mirroring && table_start())
         pthread_once(&once, start_mirroring);
 }
 
@@ -178,28 +180,28 @@ bool table_start(void) {
 bool table_add_copy(GvTable *copy) {
     if (settings.mode == MODE_DEEP)
         mirror();
-    pthread_mutex_lock(&lock);
+    latch_hold(&lock);
     move_gap(own, own->count);
     memcpy(copy, own, offsetof(GvTable, buffers) + own->count * sizeof(GvBuffer));
     bool added = vec_push(&copies, copy);
-    pthread_mutex_unlock(&lock);
+    latch_give(&lock);
     return added;
 }
 
 void table_drop_copy(GvTable *copy) {
-    pthread_mutex_lock(&lock);
+    latch_hold(&lock);
     for (size_t i = 0; i < copies.count; i++)
         if (copies.items[i] == copy)
             copies.items[i] = copies.items[--copies.count];
-    pthread_mutex_unlock(&lock);
+    latch_give(&lock);
 }
 
 uint64_t table_epoch(void) {
-    pthread_mutex_lock(&lock);
+    latch_hold(&lock);
     uint64_t now = epoch += changed && atomic_exchange(&changed, false);
     uint64_t missing = left_out;
     left_out = 0;
-    pthread_mutex_unlock(&lock);
+    latch_give(&lock);
     if (missing)
         model_note(
             NOTE_UNCHECKED, missing,
@@ -213,19 +215,19 @@ uint64_t table_epoch(void) {
 bool table_bounds(GvBounds *bounds, size_t count) {
     bool stream_ordered = false;
     mirror();
-    pthread_mutex_lock(&lock);
+    latch_hold(&lock);
     for (GvBounds *each = bounds; each < bounds + count; each++) {
         const GvBuffer *buffer = holder(each->lo);
         bool belongs = buffer && buffer->died == GV_ALIVE && each->lo <= buffer->hi;
         *each = belongs ? (GvBounds){buffer->lo, buffer->hi} : (GvBounds){each->lo, each->lo};
         stream_ordered |= belongs && buffer->stream_ordered;
     }
-    pthread_mutex_unlock(&lock);
+    latch_give(&lock);
     return stream_ordered;
 }
 
 void table_note_use(const GvBounds *bounds, size_t count, TableUse use) {
-    pthread_mutex_lock(&lock);
+    latch_hold(&lock);
     for (const GvBounds *each = bounds; each < bounds + count; each++) {
         GvBuffer *buffer = each->lo != each->hi ? holder(each->lo) : NULL;
         if (buffer) {
@@ -233,24 +235,26 @@ void table_note_use(const GvBounds *bounds, size_t count, TableUse use) {
             buffer->last_stream = use.stream;
         }
     }
-    pthread_mutex_unlock(&lock);
+    latch_give(&lock);
 }
 
 TableUse table_last_use(uint64_t base) {
-    pthread_mutex_lock(&lock);
+    if (!is_mirroring)
+        return (TableUse){0};
+    latch_hold(&lock);
     const GvBuffer *buffer = holder(base);
     TableUse use = buffer ? (TableUse){buffer->last_stream, buffer->last_word} : (TableUse){0};
-    pthread_mutex_unlock(&lock);
+    latch_give(&lock);
     return use;
 }
 
 void table_freed_in_stream(uint64_t base) {
-    pthread_mutex_lock(&lock);
+    latch_hold(&lock);
     const GvBuffer *buffer = holder(base);
     if (buffer && !buffer->stream_ordered) {
         GvBuffer entry = *buffer;
         entry.stream_ordered = true;
         splice_all(count_up_to(base) - 1, 1, &entry);
     }
-    pthread_mutex_unlock(&lock);
+    latch_give(&lock);
 }

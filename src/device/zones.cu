@@ -136,12 +136,17 @@ extern "C" __global__ void __launch_bounds__(1024) gpuvet_zones(const __grid_con
     run_task(job);
 }
 
-struct alignas(GvJob) ShortJob {
-    char bytes[offsetof(GvJob, tasks) + GV_FEW_TASKS * sizeof(GvTask)];
+template <unsigned TASKS> struct alignas(GvJob) ShortJob {
+    char bytes[offsetof(GvJob, tasks) + TASKS * sizeof(GvTask)];
 };
 
 extern "C" __global__ void __launch_bounds__(1024)
-    gpuvet_few_zones(const __grid_constant__ ShortJob job) {
+    gpuvet_some_zones(const __grid_constant__ ShortJob<GV_SOME_TASKS> job) {
+    run_task((const GvJob &)job);
+}
+
+extern "C" __global__ void __launch_bounds__(1024)
+    gpuvet_few_zones(const __grid_constant__ ShortJob<GV_FEW_TASKS> job) {
     run_task((const GvJob &)job);
 }
 

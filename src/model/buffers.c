@@ -1,33 +1,44 @@
 /* Keeps the program's buffers, by id and by address, and tells listeners what becomes of them. */
+#include "base/latch.h"
 #include "base/map.h"
+#include "base/slab.h"
 #include "base/tree.h"
 #include "model/internal.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 
-enum { RECALLED = 4096, MAX_LISTENERS = 8, SHORTCUT_BITS = 12, REGION_SHIFT = 28, REGIONS = 4096 };
+enum { RECALLED = 4096, MAX_LISTENERS = 8, SHORTCUT_BITS = 12 };
 
+enum { MOST_VACANT = 1 << 15, ATTACHED_BYTES = 192 };
+
+/* A block of some lot is likely to serve again, so its entry stays in the tree when it is
+ * forgotten. That is then vacant, and has the id 0. */
 typedef struct {
     TreeNode node; /* keyed by the start of the real block; unused without an address */
     Buffer buffer;
 } Entry;
 
+/* Without the lock, it serves only to fetch its entry ahead. */
+typedef _Atomic(Entry *) Shortcut;
+
 typedef struct {
-    pthread_mutex_t lock;
+    Latch lock;
     Map by_id;
     TreeNode *by_address;
-    Entry *by_base[1 << SHORTCUT_BITS]; /* some of them; most addresses that are sought are bases */
-    atomic_bool was_used[REGIONS];      /* by address, modulo their number */
-    uint64_t forgotten_count;
+    Slab entries;
+    Entry *answered; /* last; it may have gone since */
+    uint64_t forgotten_count, vacant_count;
     _Atomic uint64_t object_count;
+    Shortcut
+        by_base[1 << SHORTCUT_BITS]; /* some of them; most addresses that are sought are bases */
 } Buffers;
 
-static Buffers all = {.lock = PTHREAD_MUTEX_INITIALIZER};
+_Atomic uint64_t model_used_regions[MODEL_REGIONS / 64];
+static Buffers all;
 static Buffer forgotten[RECALLED]; /* a ring */
 static BufferListener *listeners[MAX_LISTENERS];
+static BufferAttacher *attach;
 
 static uint64_t block_start(const Buffer *buffer) {
     return buffer->base - buffer->front;
@@ -42,8 +53,12 @@ static uint64_t block_last(const Buffer *buffer) {
     return MAX(block_end(buffer) - 1, block_start(buffer));
 }
 
-static Entry **shortcut_for(uint64_t base) {
+static Shortcut *shortcut_for(uint64_t base) {
     return &all.by_base[base * 0x9e3779b97f4a7c15U >> (64 - SHORTCUT_BITS)];
+}
+
+static void fetch_entry(uint64_t base) {
+    fetch_ahead(*shortcut_for(base), sizeof(Entry));
 }
 
 static void tell(BufferEvent event, const Buffer *buffer) {
@@ -52,10 +67,11 @@ static void tell(BufferEvent event, const Buffer *buffer) {
 }
 
 /* Ends a query: copies the answer, if there is one, and unlocks. */
-static bool answer(const Entry *entry, Buffer *out) {
+static bool answer(Entry *entry, Buffer *out) {
+    all.answered = entry;
     if (entry && out)
         *out = entry->buffer;
-    pthread_mutex_unlock(&all.lock);
+    latch_give(&all.lock);
     return entry != NULL;
 }
 
@@ -74,57 +90,116 @@ void model_object_release(uint64_t id) {
         names_append(RECORD_RELEASE, &(RecordRelease){id}, sizeof(RecordRelease));
 }
 
-static void forget(Entry *entry) {
-    map_remove(&all.by_id, entry->buffer.id);
+static void discard(Entry *entry) {
     if (entry->buffer.base) {
         tree_remove(&all.by_address, &entry->node);
         if (*shortcut_for(entry->buffer.base) == entry)
             *shortcut_for(entry->buffer.base) = NULL;
+    }
+    all.vacant_count--;
+    slab_give(&all.entries, entry);
+}
+
+static void vacate(Entry *entry) {
+    map_remove(&all.by_id, entry->buffer.id);
+    if (entry->buffer.base) {
         forgotten[all.forgotten_count++ % RECALLED] = entry->buffer;
         fetch_ahead(&forgotten[all.forgotten_count % RECALLED], 2 * sizeof(Buffer));
     }
     tell(BUFFER_FORGOTTEN, &entry->buffer);
-    free(entry);
+    entry->buffer.id = 0;
+    all.vacant_count++;
+}
+
+static void forget(Entry *entry) {
+    vacate(entry);
+    if (!entry->buffer.lot || !entry->buffer.base || all.vacant_count > MOST_VACANT)
+        discard(entry);
+}
+
+/* The last entry, vacant or not, whose block starts at or before the address. */
+static Entry *entry_before(uint64_t address) {
+    Shortcut *shortcut = shortcut_for(address);
+    Entry *entry = *shortcut;
+    if (entry && entry->buffer.base == address && entry->buffer.size)
+        return entry;
+    entry = (Entry *)tree_floor(all.by_address, address);
+    if (entry && entry->buffer.base == address)
+        *shortcut = entry;
+    return entry;
+}
+
+static Entry *entry_at(uint64_t address) {
+    Entry *entry = entry_before(address);
+    if (entry && !entry->buffer.id && address && entry->node.key == address)
+        entry = entry_before(address - 1);
+    return entry && entry->buffer.id && address <= block_end(&entry->buffer) ? entry : NULL;
+}
+
+/* Vacant entries that it passes are discarded, so that no later search has to pass them. */
+static Entry *entry_from(uint64_t start) {
+    Entry *entry;
+    while ((entry = (Entry *)tree_ceiling(all.by_address, start)) && !entry->buffer.id)
+        discard(entry);
+    return entry;
 }
 
 static void place(Entry *entry) {
     entry->node.key = block_start(&entry->buffer);
     Entry *other;
     while ((other = (Entry *)tree_floor(all.by_address, block_last(&entry->buffer))) &&
-           block_last(&other->buffer) >= entry->node.key)
-        forget(other);
+           block_last(&other->buffer) >= entry->node.key) {
+        if (other->buffer.id)
+            vacate(other);
+        discard(other);
+    }
     tree_insert(&all.by_address, &entry->node);
     *shortcut_for(entry->buffer.base) = entry;
-    uint64_t first = entry->node.key >> REGION_SHIFT;
-    uint64_t last = MIN(block_end(&entry->buffer) >> REGION_SHIFT, first + REGIONS);
+    uint64_t first = entry->node.key >> MODEL_REGION_SHIFT;
+    uint64_t last = MIN(block_end(&entry->buffer) >> MODEL_REGION_SHIFT, first + MODEL_REGIONS);
     for (uint64_t region = first; region <= last; region++)
-        atomic_store_explicit(&all.was_used[region % REGIONS], true, memory_order_relaxed);
+        model_used_regions[region % MODEL_REGIONS / 64] |= UINT64_C(1) << region % 64;
 }
 
-static bool insert(const Buffer *buffer) {
-    Entry *entry = malloc(sizeof *entry);
-    if (!entry)
+static Entry *vacancy_for(const Buffer *buffer) {
+    Entry *entry = buffer->lot && all.vacant_count ? entry_before(buffer->base) : NULL;
+    bool fits = entry && !entry->buffer.id && entry->buffer.base == buffer->base &&
+                entry->node.key == block_start(buffer) &&
+                block_end(&entry->buffer) == block_end(buffer);
+    return fits ? entry : NULL;
+}
+
+/* Under the lock. */
+static bool insert(Buffer *buffer) {
+    Entry *vacancy = vacancy_for(buffer);
+    Entry *entry = vacancy ? vacancy : slab_take(&all.entries, sizeof *entry);
+    if (!entry || !map_put(&all.by_id, buffer->id, entry)) {
+        if (entry && !vacancy)
+            slab_give(&all.entries, entry);
         return false;
-    entry->buffer = *buffer;
-    pthread_mutex_lock(&all.lock);
-    bool inserted = map_put(&all.by_id, buffer->id, entry);
-    if (inserted) {
-        if (buffer->base)
-            place(entry);
-        tell(BUFFER_ADDED, buffer);
-    } else {
-        free(entry);
     }
-    pthread_mutex_unlock(&all.lock);
-    return inserted;
+    map_fetch(&all.by_id, buffer->id + 1);
+    entry->buffer = *buffer;
+    if (vacancy)
+        all.vacant_count--;
+    else if (buffer->base)
+        place(entry);
+    entry->buffer.attachment = buffer->attachment = attach ? attach(buffer) : NULL;
+    tell(BUFFER_ADDED, buffer);
+    return true;
 }
 
 void model_buffer_add(Buffer *buffer) {
     int saved_errno = errno;
+    fetch_entry(buffer->base);
     buffer->born = model_launch_count();
     buffer->alloc_stack = model_stack();
     buffer->id = record_create(buffer->kind, buffer->base, buffer->size, buffer->alloc_stack);
-    if (!insert(buffer)) {
+    buffer->attachment = NULL;
+    latch_hold(&all.lock);
+    bool is_inserted = insert(buffer);
+    latch_give(&all.lock);
+    if (!is_inserted) {
         model_object_release(buffer->id); /* its free will go unseen, which is no leak */
         buffer->id = 0;
         notes_out_of_memory();
@@ -133,34 +208,54 @@ void model_buffer_add(Buffer *buffer) {
 }
 
 bool model_buffer_get(uint64_t id, Buffer *out) {
-    pthread_mutex_lock(&all.lock);
+    latch_hold(&all.lock);
     return answer(map_get(&all.by_id, id), out);
 }
 
-bool model_buffer_may_hold(uint64_t address) {
-    return all.was_used[(address >> REGION_SHIFT) % REGIONS];
+bool model_buffer_find(uint64_t address, Buffer *out) {
+    latch_hold(&all.lock);
+    return answer(entry_at(address), out);
 }
 
-bool model_buffer_find(uint64_t address, Buffer *out) {
-    pthread_mutex_lock(&all.lock);
-    const Entry *entry = *shortcut_for(address);
-    if (!entry || entry->buffer.base != address || !entry->buffer.size)
-        entry = (Entry *)tree_floor(all.by_address, address);
-    return answer(entry && address <= block_end(&entry->buffer) ? entry : NULL, out);
+static uint64_t nth_address(const uint64_t *addresses, size_t stride, size_t nth) {
+    return *(const uint64_t *)((const char *)addresses + nth * stride);
+}
+
+/* All entries are asked for first, so that their cache misses overlap. */
+void model_buffer_find_each(const uint64_t *addresses, size_t stride, size_t count,
+                            BufferFinder *found, void *data) {
+    latch_hold(&all.lock);
+    for (size_t i = 0; i < count; i++)
+        fetch_entry(nth_address(addresses, stride, i));
+    for (size_t i = 0; i < count; i++) {
+        const Entry *entry = entry_at(nth_address(addresses, stride, i));
+        if (entry)
+            found(i, &entry->buffer, data);
+    }
+    latch_give(&all.lock);
+}
+
+void model_buffer_fetch(const Buffer *buffer) {
+    fetch_ahead(buffer->attachment, ATTACHED_BYTES);
+    latch_hold(&all.lock);
+    map_fetch(&all.by_id, buffer->id);
+    fetch_entry(buffer->base);
+    latch_give(&all.lock);
 }
 
 bool model_buffer_next(uint64_t address, Buffer *out) {
-    pthread_mutex_lock(&all.lock);
-    const Entry *entry = (Entry *)tree_floor(all.by_address, address);
-    if (!entry || entry->buffer.base < address)
-        entry = address < UINT64_MAX ? (Entry *)tree_ceiling(all.by_address, address + 1) : NULL;
+    latch_hold(&all.lock);
+    Entry *entry = (Entry *)tree_floor(all.by_address, address);
+    if (!entry || !entry->buffer.id || entry->buffer.base < address)
+        entry = address < UINT64_MAX ? entry_from(address + 1) : NULL;
     return answer(entry, out);
 }
 
 bool model_buffer_free(uint64_t id, Buffer *out) {
     uint32_t stack = model_stack();
-    pthread_mutex_lock(&all.lock);
-    Entry *entry = map_get(&all.by_id, id);
+    latch_hold(&all.lock);
+    bool is_at_hand = id && all.answered && all.answered->buffer.id == id;
+    Entry *entry = is_at_hand ? all.answered : map_get(&all.by_id, id);
     bool was_live = entry && !entry->buffer.freed;
     if (was_live) {
         entry->buffer.freed = true;
@@ -175,15 +270,15 @@ bool model_buffer_free(uint64_t id, Buffer *out) {
 }
 
 void model_buffer_forget(uint64_t id) {
-    pthread_mutex_lock(&all.lock);
+    latch_hold(&all.lock);
     Entry *entry = map_get(&all.by_id, id);
     if (entry)
         forget(entry);
-    pthread_mutex_unlock(&all.lock);
+    latch_give(&all.lock);
 }
 
 void model_buffer_forget_owner(void *owner) {
-    pthread_mutex_lock(&all.lock);
+    latch_hold(&all.lock);
     size_t cursor = 0;
     for (MapEntry *slot; (slot = map_next(&all.by_id, &cursor));) {
         Entry *entry = slot->value;
@@ -192,19 +287,19 @@ void model_buffer_forget_owner(void *owner) {
             cursor--; /* a removal moves only later entries, and no further back than its slot */
         }
     }
-    pthread_mutex_unlock(&all.lock);
+    latch_give(&all.lock);
 }
 
 bool model_buffer_recall(uint64_t address, Buffer *out) {
     bool found = false;
-    pthread_mutex_lock(&all.lock);
+    latch_hold(&all.lock);
     for (uint64_t age = 1; !found && age <= MIN(all.forgotten_count, RECALLED); age++) {
         const Buffer *buffer = &forgotten[(all.forgotten_count - age) % RECALLED];
         found = address >= block_start(buffer) && address <= block_last(buffer);
         if (found && out)
             *out = *buffer;
     }
-    pthread_mutex_unlock(&all.lock);
+    latch_give(&all.lock);
     return found;
 }
 
@@ -231,7 +326,7 @@ static void retell(BufferListener *listener, const Entry *entry) {
 }
 
 void model_buffer_listen(BufferListener *listener) {
-    pthread_mutex_lock(&all.lock);
+    latch_hold(&all.lock);
     size_t at = 0;
     while (at < MAX_LISTENERS - 1 && listeners[at] && listeners[at] != listener)
         at++;
@@ -240,12 +335,18 @@ void model_buffer_listen(BufferListener *listener) {
     for (MapEntry *slot; (slot = map_next(&all.by_id, &cursor));)
         if (!((Entry *)slot->value)->buffer.base)
             retell(listener, slot->value);
-    for (TreeNode *node = tree_ceiling(all.by_address, 0); node;
-         node = node->key < UINT64_MAX ? tree_ceiling(all.by_address, node->key + 1) : NULL)
-        retell(listener, (Entry *)node);
-    pthread_mutex_unlock(&all.lock);
+    for (const Entry *entry = entry_from(0); entry;
+         entry = entry->node.key < UINT64_MAX ? entry_from(entry->node.key + 1) : NULL)
+        retell(listener, entry);
+    latch_give(&all.lock);
+}
+
+void model_buffer_attach_with(BufferAttacher *attacher) {
+    latch_hold(&all.lock);
+    attach = attacher;
+    latch_give(&all.lock);
 }
 
 void buffers_forked(void) {
-    all = (Buffers){.lock = PTHREAD_MUTEX_INITIALIZER};
+    memset(&all, 0, sizeof all);
 }

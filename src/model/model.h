@@ -53,6 +53,7 @@ typedef struct {
     uint64_t born, died;  /* model_launch_count() when it was allocated, and when it was freed */
     void *owner;          /* the front's context */
     void *handle;         /* the front's own use */
+    void *attachment;     /* see model_buffer_attach_with */
     uint32_t lot;         /* likewise: freed blocks of one lot can serve new buffers */
     uint32_t name;        /* string, for variables */
     uint32_t alloc_stack, free_stack;
@@ -60,14 +61,30 @@ typedef struct {
     bool freed;
 } Buffer;
 
-/* Sets id, born and alloc_stack. Buffers that overlap the new real block are forgotten first.
- * When memory runs out the id is 0, and a loss is noted. */
+/* Sets id, born, alloc_stack and attachment. Buffers that overlap the new real block are forgotten
+ * first. When memory runs out the id is 0, and a loss is noted. */
 void model_buffer_add(Buffer *buffer);
 bool model_buffer_get(uint64_t id, Buffer *out);
 /* The buffer, live or freed, whose real block holds `address`; else the one that ends there. */
 bool model_buffer_find(uint64_t address, Buffer *out);
+/* The same for `count` addresses that lie `stride` bytes apart. `found` runs as a listener does,
+ * for those that have a buffer. */
+typedef void BufferFinder(size_t nth, const Buffer *buffer, void *data);
+void model_buffer_find_each(const uint64_t *addresses, size_t stride, size_t count,
+                            BufferFinder *found, void *data);
+/* Starts to bring what is known of it into the cache, for a call that will soon come. */
+void model_buffer_fetch(const Buffer *buffer);
+
+/* A bit for each region of addresses, modulo their number, that has ever had a buffer. */
+enum { MODEL_REGION_SHIFT = 28, MODEL_REGIONS = 4096 };
+extern _Atomic uint64_t model_used_regions[MODEL_REGIONS / 64];
+
 /* False only if model_buffer_find would be. It takes no lock. */
-bool model_buffer_may_hold(uint64_t address);
+static inline bool model_buffer_may_hold(uint64_t address) {
+    uint64_t region = (address >> MODEL_REGION_SHIFT) % MODEL_REGIONS;
+    return model_used_regions[region / 64] >> region % 64 & 1;
+}
+
 /* The first buffer, in address order, with a base of at least `address`. */
 bool model_buffer_next(uint64_t address, Buffer *out);
 /* Marks it freed by the caller and records that. False if it was freed already or is unknown. */
@@ -85,6 +102,10 @@ typedef enum { BUFFER_ADDED, BUFFER_FREED, BUFFER_FORGOTTEN } BufferEvent;
 typedef void BufferListener(BufferEvent event, const Buffer *buffer);
 /* The listener first hears of every buffer that exists already, in the order of their addresses. */
 void model_buffer_listen(BufferListener *listener);
+/* One tool may have its own record travel with each later buffer, which spares it a search. This
+ * runs as a listener does, before those. */
+typedef void *BufferAttacher(const Buffer *buffer);
+void model_buffer_attach_with(BufferAttacher *attacher);
 
 /* Owned by the model, and never freed. Kernels with equal API, name and `uncovered` are one. */
 typedef struct Kernel Kernel;

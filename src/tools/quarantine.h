@@ -12,6 +12,14 @@ typedef void QuarantineRelease(const Buffer *buffer, void *data);
  * the cap is released at once, and alone. Only blocks with the same `release` make way, so that a
  * free that must not wait never runs a release that does. */
 void quarantine_hold(const Buffer *buffer, QuarantineRelease *release, void *data);
+/* The same in the caller's memory, which has the buffer already, and is the release's `data`. */
+typedef struct Quarantined {
+    struct Quarantined *next;
+    Buffer buffer;
+    QuarantineRelease *release;
+    void *data;
+} Quarantined;
+void quarantine_hold_in(Quarantined *place, QuarantineRelease *release);
 /* Releases the blocks of one owner, or of all for NULL. True if there were any. */
 bool quarantine_flush(void *owner);
 /* Bytes that are held for one owner, or for all, red zones included. */

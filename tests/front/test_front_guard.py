@@ -84,6 +84,14 @@ def test_work_for_a_launch_does_not_grow_with_live_buffers(run):
     assert column(run("tasks_per_launch"), "tasks", "count") == ["2", "2"]
 
 
+def test_many_tasks_share_a_job_and_poison_that_is_there_takes_none(run):
+    done = run("jobs_per_launch")
+    assert (column(done, "jobs", "count"), done.findings) == (["2", "1"], [])
+    done = run("jobs_per_launch bad")
+    assert facts(done) == [("use-after-free", 2, 8, 1000, 1)]
+    assert done.findings[0]["detail"] is None
+
+
 def test_zones_shrink_to_keep_within_their_budget(run):
     def zone_bytes(done):
         return int(column(done, "zones", "bytes")[0])

@@ -44,7 +44,7 @@ stress_programs(-tsan)
 # out, since the sanitizer calls dlsym before it can run instrumented code.
 set(src ${PROJECT_SOURCE_DIR}/src)
 add_library(tsan-agent MODULE EXCLUDE_FROM_ALL ${src}/agent/agent.c ${src}/base/latch.c
-  ${src}/base/map.c ${src}/base/tree.c ${src}/base/vec.c
+  ${src}/base/map.c ${src}/base/slab.c ${src}/base/tree.c ${src}/base/vec.c
   ${src}/record/pager.c ${src}/record/writer.c)
 foreach(part IN ITEMS model tools cuda_front opencl_front)
   if(NOT TARGET ${part})
@@ -57,7 +57,7 @@ foreach(part IN ITEMS model tools cuda_front opencl_front)
   target_link_libraries(tsan-agent PRIVATE ${part})
 endforeach()
 target_compile_definitions(tsan-agent PRIVATE $<TARGET_PROPERTY:agent,COMPILE_DEFINITIONS>)
-target_link_options(tsan-agent PRIVATE "LINKER:--wrap=pthread_mutex_lock"
+target_link_options(tsan-agent PRIVATE "LINKER:--wrap=pthread_mutex_lock,--wrap=pthread_self"
   "LINKER:--version-script=${src}/agent/exports.map,-Bsymbolic-functions,--no-undefined")
 target_link_libraries(tsan-agent PRIVATE jitter)
 add_dependencies(stress_programs tsan-agent)

@@ -188,6 +188,55 @@ TEST(a_base_is_not_found_once_its_buffer_is_forgotten) {
     assert_int_equal(id_from(model_buffer_find, 50000), 0);
 }
 
+enum { AREA = 200000, AREA_SIZE = 400, SOME_LOT = 1 };
+
+static uint64_t end_of(const Buffer *buffer) {
+    return buffer->base + buffer->size + buffer->back;
+}
+
+static void note_id(size_t nth, const Buffer *buffer, void *ids) {
+    ((uint64_t *)ids)[nth] = buffer->id;
+}
+
+/* `known` has the buffers by the start of their blocks. */
+static void assert_finds(const Buffer *known, uint64_t address) {
+    uint64_t holder = 0, next = 0, found = 0;
+    for (const Buffer *each = known; each < known + AREA_SIZE; each++) {
+        if (each->id && address >= each->base - each->front && address <= end_of(each))
+            holder = each->id;
+        if (each->id && !next && each->base >= address)
+            next = each->id;
+    }
+    assert_int_equal(id_from(model_buffer_find, address), holder);
+    model_buffer_find_each(&address, sizeof address, 1, note_id, &found);
+    assert_int_equal(found, holder);
+    if (next && next_random() % 16 == 0)
+        assert_int_equal(id_from(model_buffer_next, address), next);
+}
+
+TEST(forgotten_blocks_of_a_lot_never_show_and_may_come_again) {
+    static Buffer known[AREA_SIZE];
+    for (int step = 0; step < 20000; step++) {
+        uint64_t start = next_random() % (AREA_SIZE / 8) * 8, zones = next_random() % 2 * 4;
+        Buffer fresh = {.base = AREA + start + zones,
+                        .size = 8 + next_random() % 2 * 8,
+                        .front = zones,
+                        .back = zones,
+                        .lot = SOME_LOT};
+        if (next_random() % 3) {
+            model_buffer_forget(known[start].id);
+            known[start].id = 0;
+        } else {
+            model_buffer_add(&fresh);
+            for (Buffer *each = known; each < known + AREA_SIZE; each++)
+                if (end_of(each) > AREA + start && each->base - each->front < end_of(&fresh))
+                    each->id = 0;
+            known[start] = fresh;
+        }
+        assert_finds(known, AREA + next_random() % (AREA_SIZE / 4) * 4);
+    }
+}
+
 TEST(the_quick_test_passes_all_of_a_block_and_little_else) {
     const uint64_t gibibyte = 1 << 30;
     add(100 * gibibyte, 3 * gibibyte - 8, 8, NULL);
@@ -240,6 +289,7 @@ int main(void) {
         cmocka_unit_test(a_buffer_is_freed_once_and_remembers_when),
         cmocka_unit_test(an_owner_takes_all_its_buffers_with_it_and_no_others),
         cmocka_unit_test(a_base_is_not_found_once_its_buffer_is_forgotten),
+        cmocka_unit_test(forgotten_blocks_of_a_lot_never_show_and_may_come_again),
         cmocka_unit_test(the_quick_test_passes_all_of_a_block_and_little_else),
         cmocka_unit_test(a_late_listener_hears_the_whole_story),
         cmocka_unit_test(a_late_listener_hears_of_buffers_by_address),

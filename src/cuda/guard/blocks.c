@@ -1,13 +1,14 @@
 /* Follows the model's buffers that have red zones, and makes the tasks for one of them. */
 #include "cuda/guard/state.h"
 
-#include "base/map.h"
+#include "base/slab.h"
 #include "cuda/teardown.h"
 
 enum { POISONED_AT_ONCE = 64, OVERLAPPING_MAJOR = 9 };
 
-pthread_mutex_t guard_lock = PTHREAD_MUTEX_INITIALIZER;
-static Map blocks;
+Latch guard_lock;
+static Slab blocks;
+static atomic_size_t gone_count; /* of blocks that are still pinned */
 static atomic_bool expected;
 static _Atomic uint64_t zone_bytes;
 
@@ -16,7 +17,8 @@ uint64_t guard_stream_id(const Context *context, CUstream stream) {
 }
 
 void guard_expect(void) {
-    expected = true;
+    if (!expected)
+        expected = true;
 }
 
 bool guard_is_expected(void) {
@@ -27,60 +29,92 @@ uint64_t guard_zone_bytes(void) {
     return zone_bytes;
 }
 
-Block *blocks_get(uint64_t buffer) {
-    return buffer ? map_get(&blocks, buffer) : NULL;
+void guard_fetch(const Buffer *buffer) {
+    fetch_ahead(buffer->attachment, sizeof(Block));
 }
 
-static void drop_if_unused(Block *block) {
-    if (block->is_gone && !block->pins)
-        free(map_remove(&blocks, block->buffer.id));
+static void delete (Block *block) {
+    link_remove(&block->link);
+    block->id = 0;
+    slab_give(&blocks, block);
 }
 
-void blocks_unpin(Block *block) {
-    block->pins--;
-    drop_if_unused(block);
+void blocks_drop(Block *block) {
+    gone_count--;
+    delete (block);
+}
+
+static bool has_zones(const Buffer *buffer) {
+    return buffer->back && buffer->kind < OBJECT_IMPORTED;
 }
 
 /* The CPU must not touch managed memory while a kernel runs, unless the device allows both. */
-static void add(const Buffer *buffer) {
+static Block *add(const Buffer *buffer) {
     Context *context = buffer->handle;
     Guarding *guarding = context ? context->guarding : NULL;
-    if (!guarding || (buffer->kind == OBJECT_MANAGED && !guarding->takes_managed))
-        return;
-    Block *block = malloc(sizeof *block);
-    if (!block || !map_put(&blocks, buffer->id, block)) {
-        free(block);
-        return;
-    }
-    *block = (Block){.buffer = *buffer, .context = context, .key = guard_key()};
-    block->home = buffer->kind == OBJECT_STREAM_ORDERED ? SEVERAL_STREAMS : 0;
+    bool is_managed = buffer->kind == OBJECT_MANAGED;
+    if (!guarding || (is_managed && !guarding->takes_managed))
+        return NULL;
+    Block *block = slab_take(&blocks, sizeof *block);
+    if (!block)
+        return NULL;
+    *block = (Block){.id = buffer->id,
+                     .base = buffer->base,
+                     .size = buffer->size,
+                     .context = context,
+                     .key = guard_key(),
+                     .home = buffer->kind == OBJECT_STREAM_ORDERED ? SEVERAL_STREAMS : 0,
+                     .is_managed = is_managed};
+    for (int side = 0; side < GUARD_SIDES; side++)
+        block->canary_bytes[side] = (uint32_t)blocks_canary_bytes(buffer, side);
     link_clear(&block->link);
     link_append(block->home ? &guarding->armed : &guarding->fresh, &block->link);
     guarding->block_count++;
+    return block;
+}
+
+static void *attach(const Buffer *buffer) {
+    if (!has_zones(buffer))
+        return NULL;
+    latch_hold(&guard_lock);
+    Block *block = add(buffer);
+    latch_give(&guard_lock);
+    return block;
+}
+
+static void let_go(Block *block) {
+    Guarding *guarding = block->context->guarding;
+    guarding->block_count--;
+    block->is_gone = true;
+    if (block->pins) {
+        gone_count++;
+        link_append(&guarding->gone, &block->link);
+    } else {
+        delete (block);
+    }
 }
 
 static void listen(BufferEvent event, const Buffer *buffer) {
-    if (!buffer->back || buffer->kind >= OBJECT_IMPORTED)
+    if (!has_zones(buffer))
         return;
+    /* Listeners take turns. */
+    uint64_t change = (event == BUFFER_ADDED ? 1 : -1) * (buffer->front + buffer->back);
     if (event != BUFFER_FREED)
-        zone_bytes += (event == BUFFER_ADDED ? 1 : -1) * (buffer->front + buffer->back);
-    pthread_mutex_lock(&guard_lock);
-    Block *block = blocks_get(buffer->id);
-    if (event == BUFFER_ADDED) {
-        add(buffer);
-    } else if (block && event == BUFFER_FREED) {
-        block->buffer = *buffer;
-    } else if (block) {
-        link_remove(&block->link);
-        block->context->guarding->block_count--;
-        block->is_gone = true;
-        drop_if_unused(block);
-    }
-    pthread_mutex_unlock(&guard_lock);
+        atomic_store_explicit(&zone_bytes, zone_bytes + change, memory_order_relaxed);
+    if (event == BUFFER_ADDED)
+        return;
+    latch_hold(&guard_lock);
+    Block *block = blocks_of(buffer);
+    if (block && event == BUFFER_FREED)
+        block->is_freed = true;
+    else if (block)
+        let_go(block);
+    latch_give(&guard_lock);
 }
 
 static void start_listening(void) {
     model_buffer_listen(listen);
+    model_buffer_attach_with(attach);
 }
 
 static int attribute_of(const Context *context, CUdevice_attribute which) {
@@ -105,51 +139,37 @@ void guard_set_up(Context *context) {
     guarding->can_overlap =
         attribute_of(context, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= OVERLAPPING_MAJOR;
     guarding->takes_managed = attribute_of(context, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS);
-    Link *lists[] = {&guarding->fresh, &guarding->armed, &guarding->unpoisoned, &guarding->pending};
+    Link *lists[] = {&guarding->fresh, &guarding->armed, &guarding->unpoisoned, &guarding->gone,
+                     &guarding->pending};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         link_clear(lists[i]);
     context->guarding = guarding;
 }
 
+static void forget_all(Guarding *guarding) {
+    Link *lists[] = {&guarding->fresh, &guarding->armed, &guarding->unpoisoned, &guarding->gone};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        for (Block *block; (block = link_block(lists[i], lists[i]->next));)
+            (block->is_gone ? blocks_drop : delete)(block);
+    jobs_forget(guarding);
+    free(guarding);
+}
+
 /* Stream-ordered buffers outlive their context, and go on without a guard. */
 void guard_forget(Context *context) {
-    pthread_mutex_lock(&guard_lock);
-    size_t cursor = 0;
-    for (MapEntry *slot; (slot = map_next(&blocks, &cursor));) {
-        if (((Block *)slot->value)->context == context) {
-            free(map_remove(&blocks, slot->key));
-            cursor--;
-        }
-    }
+    latch_hold(&guard_lock);
     if (context->guarding)
-        free(context->guarding->jobs);
-    free(context->guarding);
+        forget_all(context->guarding);
     context->guarding = NULL;
-    pthread_mutex_unlock(&guard_lock);
-}
-
-GvTask blocks_task(const Block *block, uint64_t start, uint64_t size, enum GvTaskKind kind,
-                   uint64_t launch) {
-    return (GvTask){
-        start,      launch,
-        kind,       (uint32_t)size,
-        block->key, .anchor = (uint32_t)(block->buffer.base + block->buffer.size) / 4 * 4};
-}
-
-GvTask blocks_zone(const Block *block, int side, enum GvTaskKind kind, uint64_t launch) {
-    const Buffer *buffer = &block->buffer;
-    uint64_t front = blocks_canary_bytes(buffer, GUARD_FRONT);
-    return side == GUARD_FRONT ? blocks_task(block, buffer->base - front, front, kind, launch)
-                               : blocks_task(block, buffer->base + buffer->size,
-                                             blocks_canary_bytes(buffer, GUARD_BACK), kind, launch);
+    latch_give(&guard_lock);
 }
 
 /* The back zone's flag follows the front zone's. */
 void blocks_arm(Batch *batch, Block *block) {
     if (!jobs_reserve(batch, GUARD_SIDES))
         return;
-    block->armed = jobs_add(batch, block, blocks_zone(block, GUARD_FRONT, GV_TASK_FILL, 0));
-    jobs_add(batch, block, blocks_zone(block, GUARD_BACK, GV_TASK_FILL, 0));
+    block->armed = jobs_add_fill(batch, block, blocks_zone(block, GUARD_FRONT));
+    jobs_add_fill(batch, block, blocks_zone(block, GUARD_BACK));
     block->is_armed = true;
     block->armed_in = batch->stream;
     if (!block->is_past_free)
@@ -157,9 +177,8 @@ void blocks_arm(Batch *batch, Block *block) {
 }
 
 static bool zones_are_there(Block *block) {
-    GvGate front = block->armed;
-    GvGate back = {front.flag ? front.flag + 1 : 0, front.serial};
-    if (jobs_is_open(block->context, &front) && jobs_is_open(block->context, &back))
+    GvGate front = block->armed, back = {front.flag + 1, front.serial};
+    if (front.flag && jobs_is_open(block->context, &front) && jobs_is_open(block->context, &back))
         block->armed.flag = 0;
     return block->is_armed && !block->armed.flag;
 }
@@ -168,29 +187,25 @@ bool blocks_is_armed_for(Block *block, uint64_t stream) {
     return zones_are_there(block) || (block->is_armed && block->armed_in == stream);
 }
 
-static GvTask poison_of(const Block *block, enum GvTaskKind kind, uint64_t launch) {
-    return blocks_task(block, block->buffer.base, MIN(block->buffer.size, POISON_BYTES), kind,
-                       launch);
+static Stretch poison_of(const Block *block) {
+    return (Stretch){block->base, MIN(block->size, POISON_BYTES)};
 }
 
 void blocks_check(Batch *batch, Block *block, enum GvTaskKind kind, uint64_t launch) {
     bool are_there = zones_are_there(block);
-    for (int side = !block->buffer.front; block->is_armed && side < GUARD_SIDES; side++) {
-        GvTask task = blocks_zone(block, side, kind, launch);
-        if (!are_there)
-            task.gate = (GvGate){block->armed.flag + (uint32_t)side, block->armed.serial};
-        jobs_add(batch, block, task);
+    for (int side = !block->canary_bytes[GUARD_FRONT]; block->is_armed && side < GUARD_SIDES;
+         side++) {
+        GvGate gate = {are_there ? 0 : block->armed.flag + (uint32_t)side, block->armed.serial};
+        jobs_add(batch, block, blocks_zone(block, side), kind, launch, gate);
     }
     if (!block->is_poisoned || kind != GV_TASK_LATE)
         return;
     jobs_is_open(block->context, &block->poisoned);
-    GvTask task = poison_of(block, kind, launch);
-    task.gate = block->poisoned;
-    jobs_add(batch, block, task);
+    jobs_add(batch, block, poison_of(block), kind, launch, block->poisoned);
 }
 
 static void poison(Batch *batch, Block *block) {
-    block->poisoned = jobs_add(batch, block, poison_of(block, GV_TASK_FILL, 0));
+    block->poisoned = jobs_add_fill(batch, block, poison_of(block));
     block->is_poisoned = block->poisoned.flag;
     link_append(&batch->context->guarding->armed, &block->link);
 }
@@ -215,8 +230,8 @@ void blocks_poison_some(Batch *batch, Batch *in_stream, uint64_t launch) {
 /* Only its own stream knows when a stream-ordered block's earlier user has ended. */
 void guard_allocated(const Buffer *buffer, CUstream stream, bool is_unused) {
     Batch batch = {buffer->handle, guard_stream_id(buffer->handle, stream), .failed = false};
-    pthread_mutex_lock(&guard_lock);
-    Block *block = blocks_get(buffer->id);
+    latch_hold(&guard_lock);
+    Block *block = blocks_of(buffer);
     if (block)
         block->home = is_unused ? 0 : batch.stream;
     if (block && is_unused)
@@ -226,14 +241,14 @@ void guard_allocated(const Buffer *buffer, CUstream stream, bool is_unused) {
         blocks_arm(&batch, block);
         blocks_poison_some(&batch, &batch, 0);
     }
-    pthread_mutex_unlock(&guard_lock);
+    latch_give(&guard_lock);
     jobs_submit(&batch, stream, false);
 }
 
 /* If they are not written, the buffer's first launch sees to that. */
 void guard_allocated_again(const Buffer *buffer, uint64_t stream_id, Canaries canaries) {
-    pthread_mutex_lock(&guard_lock);
-    Block *block = blocks_get(buffer->id);
+    latch_hold(&guard_lock);
+    Block *block = blocks_of(buffer);
     if (block)
         block->home = stream_id + 1;
     if (block && canaries.are_written) {
@@ -242,7 +257,7 @@ void guard_allocated_again(const Buffer *buffer, uint64_t stream_id, Canaries ca
         block->armed = canaries.gate;
         block->armed_in = block->home;
     }
-    pthread_mutex_unlock(&guard_lock);
+    latch_give(&guard_lock);
 }
 
 /* Poison waits for the next job in its stream, which saves a launch. */
@@ -256,8 +271,8 @@ static void place_free(Block *block, uint64_t stream) {
 Canaries guard_freed_in(const Buffer *buffer, Context *context, CUstream stream,
                         uint64_t stream_id) {
     Batch batch = {context, stream_id + 1, .failed = false};
-    pthread_mutex_lock(&guard_lock);
-    Block *block = blocks_get(buffer->id);
+    latch_hold(&guard_lock);
+    Block *block = blocks_of(buffer);
     Canaries canaries = {0};
     if (block && block->context == batch.context) {
         bool are_written = blocks_is_armed_for(block, batch.stream);
@@ -268,7 +283,7 @@ Canaries guard_freed_in(const Buffer *buffer, Context *context, CUstream stream,
             poison(&batch, block);
         }
     }
-    pthread_mutex_unlock(&guard_lock);
+    latch_give(&guard_lock);
     jobs_submit(&batch, stream, false);
     return canaries;
 }
@@ -279,14 +294,14 @@ void guard_freed(const Buffer *buffer) {
     if (!context || !context_pin(context, context->serial))
         return;
     Batch batch = {context, SEVERAL_STREAMS, .failed = false};
-    pthread_mutex_lock(&guard_lock);
-    Block *block = blocks_get(buffer->id);
+    latch_hold(&guard_lock);
+    Block *block = blocks_of(buffer);
     if (block) {
         place_free(block, 0);
         if (block->last_launch < context->guarding->latest_launch)
             blocks_check(&batch, block, GV_TASK_LATE, context->guarding->latest_launch);
     }
-    pthread_mutex_unlock(&guard_lock);
+    latch_give(&guard_lock);
     if (batch.first) {
         Aside aside = driver_step_aside(context->handle);
         jobs_submit(&batch, context->guarding->sweep_stream, false);
@@ -295,25 +310,27 @@ void guard_freed(const Buffer *buffer) {
     context_unpin(context);
 }
 
-bool guard_is_busy(uint64_t buffer, uint64_t stream_id) {
-    pthread_mutex_lock(&guard_lock);
-    const Block *block = blocks_get(buffer);
+bool guard_is_busy(const Buffer *forgotten, uint64_t stream_id) {
+    if (!gone_count)
+        return false;
+    latch_hold(&guard_lock);
+    const Block *block = blocks_of(forgotten);
     if (block && (block->unsubmitted || block->pinned_in != stream_id + 1)) {
         jobs_retire(block->context, false);
-        block = blocks_get(buffer);
+        block = blocks_of(forgotten);
     } else {
         block = NULL;
     }
-    pthread_mutex_unlock(&guard_lock);
+    latch_give(&guard_lock);
     return block != NULL;
 }
 
-void guard_await_submitted(uint64_t buffer) {
+void guard_await_submitted(const Buffer *forgotten) {
     for (;; teardown_pause()) {
-        pthread_mutex_lock(&guard_lock);
-        const Block *block = blocks_get(buffer);
+        latch_hold(&guard_lock);
+        const Block *block = blocks_of(forgotten);
         bool waits = block && block->unsubmitted;
-        pthread_mutex_unlock(&guard_lock);
+        latch_give(&guard_lock);
         if (!waits)
             return;
     }

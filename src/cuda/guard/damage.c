@@ -23,7 +23,7 @@ static bool is_pending(Context *context, uint64_t launch) {
 static bool settle(Context *context, const GvDamage *damage, Blame *blame) {
     if (damage->kind == GV_TASK_PEEK && !is_pending(context, damage->launch))
         return false;
-    Block *block = blocks_get(blame->buffer.id);
+    Block *block = blocks_of(&blame->buffer);
     if (damage->kind == GV_TASK_LATE)
         blame->doubt = "the damage was found after this launch, and an earlier one may have done "
                        "it, such as through a pointer in memory";
@@ -67,10 +67,10 @@ static void report(const GvDamage *damage, const Blame *blame) {
 /* The buffer may have left the quarantine since, and another may have its address. */
 static bool find_buffer(const GvDamage *damage, Buffer *out) {
     bool is_there = model_buffer_find(damage->first, out);
-    pthread_mutex_lock(&guard_lock);
-    const Block *block = is_there ? blocks_get(out->id) : NULL;
+    latch_hold(&guard_lock);
+    const Block *block = is_there ? blocks_of(out) : NULL;
     is_there = block && block->key == damage->key;
-    pthread_mutex_unlock(&guard_lock);
+    latch_give(&guard_lock);
     return is_there || model_buffer_recall(damage->first, out);
 }
 
@@ -78,13 +78,13 @@ static void judge(Context *context, const GvDamage *damage) {
     Blame blame = {.launch = damage->launch};
     const Buffer *buffer = &blame.buffer;
     bool is_known = find_buffer(damage, &blame.buffer);
-    pthread_mutex_lock(&guard_lock);
+    latch_hold(&guard_lock);
     is_known &= context->guarding != NULL;
     blame.part = damage->first < buffer->base                  ? GUARD_FRONT
                  : damage->first < buffer->base + buffer->size ? GUARD_POISON
                                                                : GUARD_BACK;
     bool is_new = is_known && settle(context, damage, &blame);
-    pthread_mutex_unlock(&guard_lock);
+    latch_give(&guard_lock);
     if (is_new)
         report(damage, &blame);
     else if (!is_known)

@@ -7,6 +7,7 @@
 #include "base/vec.h"
 #include "cuda/context.h"
 
+typedef struct Block Block;
 typedef struct Job Job;
 
 /* Jobs that have been made, and not yet given to their stream. */
@@ -24,9 +25,10 @@ typedef struct {
     uint32_t argument; /* from 1 */
     bool may_be_junk;  /* it is in a large struct, whose unused parts hold old values */
 
-    const char *unguarded; /* set by the guard: why its buffer cannot be checked, or NULL */
+    bool is_watched;       /* set by the guard: its buffer is live, and has red zones */
+    const char *unguarded; /* likewise: why that cannot be checked, or NULL */
     uint64_t buffer;       /* likewise: its id, or 0 */
-    bool is_watched;       /* likewise: it is live, and has red zones */
+    Block *block;          /* the guard's own */
 } Use;
 typedef VEC(Use) Uses;
 
@@ -38,6 +40,8 @@ void guard_expect(void);
 bool guard_is_expected(void);
 /* The bytes of all CUDA buffers' red zones. */
 uint64_t guard_zone_bytes(void);
+/* Starts to bring what it knows of the buffer into the cache. */
+void guard_fetch(const Buffer *buffer);
 /* For stream-ordered memory. It `is_unused` if no earlier buffer can have had it. */
 void guard_allocated(const Buffer *buffer, CUstream stream, bool is_unused);
 /* What a freed block's zones hold, for the next buffer in its place. */
@@ -52,19 +56,19 @@ Canaries guard_freed_in(const Buffer *buffer, Context *context, CUstream stream,
 /* A free that has waited for all of the context's work. */
 void guard_freed(const Buffer *buffer);
 /* Whether a check may still touch the block once this stream has reached its present end. */
-bool guard_is_busy(uint64_t buffer, uint64_t stream_id);
+bool guard_is_busy(const Buffer *forgotten, uint64_t stream_id);
 /* Waits until all checks of the block are with the driver, whose own free then waits for them. */
-void guard_await_submitted(uint64_t buffer);
+void guard_await_submitted(const Buffer *forgotten);
 
 /* launches.c. Writes the canaries that the launches from `first` to `last` need, and prepares their
  * check in `after`. Returns why they all go unguarded, or NULL. */
 const char *guard_before(Batch *after, Context *context, CUstream stream, Uses *uses,
                          uint64_t first, uint64_t last);
 void guard_after(Batch *after, CUstream stream);
-/* Tasks for a graph's own node. Returns their number. */
+/* Tasks for a graph's own node. Returns their number, of at most GV_SOME_TASKS. */
 unsigned guard_plan_node(Context *context, Uses *uses, GvJob *out);
 /* Whether a buffer's canaries are in place for whatever comes next in the batch's stream. */
-bool guard_is_armed(const Batch *batch, uint64_t buffer);
+bool guard_is_armed(const Batch *batch, const Use *use);
 
 /* jobs.c */
 CUDA_KERNEL_NODE_PARAMS guard_node(const Context *context, const GvJob *job, unsigned tasks);

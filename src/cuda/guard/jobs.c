@@ -1,9 +1,21 @@
 /* Runs the guard's kernel, and keeps the blocks of its tasks from going away until they end. */
 #include "cuda/guard/state.h"
 
+#include "base/slab.h"
+
 enum { WARP = 32, MOST_THREADS = 1024, BYTES_PER_THREAD = 32, SWEEP_THREADS = 64, IDLE_JOBS = 32 };
 
 extern const char zones_image[];
+
+/* One kernel, with parameters of several sizes. */
+static const struct {
+    const char *name;
+    unsigned tasks;
+} sizes[JOB_SIZES] = {[JOB_SMALL] = {"gpuvet_few_zones", GV_FEW_TASKS},
+                      [JOB_MEDIUM] = {"gpuvet_some_zones", GV_SOME_TASKS},
+                      [JOB_LARGE] = {"gpuvet_zones", GV_TASKS}};
+
+static Slab jobs;
 
 static bool load_kernel(CUlibrary library, const char *name, CUkernel *out) {
     CUfunction function;
@@ -18,9 +30,21 @@ bool jobs_load(Guarding *guarding) {
     if (!library && driver.cuLibraryLoadData(&library, zones_image, NULL, NULL, 0, NULL, NULL, 0))
         return false;
     shared = library;
-    return load_kernel(library, "gpuvet_zones", &guarding->kernel) &&
-           load_kernel(library, "gpuvet_few_zones", &guarding->short_kernel) &&
-           load_kernel(library, "gpuvet_heap_zones", &guarding->heap_kernel);
+    for (size_t i = 0; i < JOB_SIZES; i++)
+        if (!load_kernel(library, sizes[i].name, &guarding->kernels[i]))
+            return false;
+    return load_kernel(library, "gpuvet_heap_zones", &guarding->heap_kernel);
+}
+
+void jobs_forget(Guarding *guarding) {
+    for (Job *job; (job = link_job(&guarding->pending, guarding->pending.next));) {
+        link_remove(&job->link);
+        slab_give(&jobs, job);
+    }
+    for (Job *job; (job = guarding->spare);) {
+        guarding->spare = job->next;
+        slab_give(&jobs, job);
+    }
 }
 
 static uint32_t *flags_of(const Context *context, const Job *job) {
@@ -43,9 +67,11 @@ static bool has_ended(const Context *context, const Job *job) {
 
 /* Jobs are used again in turn, so that the gates of one that never ran stay shut for long. */
 static void retire(Guarding *guarding, Job *job) {
-    for (unsigned i = 0; i < job->count; i++)
-        if (job->blocks[i])
-            blocks_unpin(job->blocks[i]);
+    for (unsigned i = 0; i < job->count; i++) {
+        Block *block = job->blocks[i];
+        if (block && !--block->pins && block->is_gone)
+            blocks_drop(block);
+    }
     if (job->launches.first) {
         guarding->unswept = guarding->block_count;
         guarding->is_heap_unswept = true;
@@ -70,16 +96,16 @@ void jobs_retire(Context *context, bool all) {
     }
 }
 
-/* The first job is never used, since the flag 0 stands for no gate. */
+/* No job has the first flags, since 0 stands for no gate. */
 static Job *take(Guarding *guarding) {
-    if (!guarding->jobs)
-        guarding->jobs = calloc(GV_JOBS, sizeof(Job));
-    if (guarding->jobs && guarding->made + 1 < GV_JOBS &&
-        guarding->made < guarding->taken + IDLE_JOBS)
-        return &guarding->jobs[++guarding->made];
-    Job *job = guarding->spare;
-    if (job)
+    bool wants_more = guarding->made + 1 < GV_JOBS && guarding->made < guarding->taken + IDLE_JOBS;
+    Job *job = wants_more ? slab_take(&jobs, sizeof *job) : NULL;
+    if (job) {
+        memset(job, 0, sizeof *job);
+        job->given.done.flag = ++guarding->made * GV_TASKS;
+    } else if ((job = guarding->spare)) {
         guarding->spare = job->next;
+    }
     return job;
 }
 
@@ -93,9 +119,7 @@ static void renew_flags(const Context *context, Job *job) {
         flags_of(context, job)[i] = serial - 1;
 }
 
-bool jobs_reserve(Batch *batch, unsigned count) {
-    if (batch->last && batch->last->count + count <= GV_TASKS)
-        return true;
+bool jobs_extend(Batch *batch) {
     Context *context = batch->context;
     Guarding *guarding = context->guarding;
     Job *job = take(guarding);
@@ -111,29 +135,17 @@ bool jobs_reserve(Batch *batch, unsigned count) {
     job->is_submitted = job->is_sweep = job->is_old = false;
     job->given.state = context->state;
     job->given.channel = context->channel_on_device;
-    job->given.done = (GvGate){(uint32_t)(job - guarding->jobs) * GV_TASKS, ++guarding->serial};
+    job->given.done.serial = ++guarding->serial;
     renew_flags(context, job);
-    fetch_ahead(guarding->spare, offsetof(Job, given.tasks[GV_FEW_TASKS]));
+    if (guarding->spare) {
+        fetch_ahead(guarding->spare, offsetof(Job, blocks[GV_FEW_TASKS]));
+        fetch_ahead(&guarding->spare->given, offsetof(GvJob, tasks[GV_FEW_TASKS]));
+    }
     link_clear(&job->link);
     link_append(&guarding->pending, &job->link);
     *(batch->last ? &batch->last->next : &batch->first) = job;
     batch->last = job;
     return true;
-}
-
-GvGate jobs_add(Batch *batch, Block *block, GvTask task) {
-    if (!jobs_reserve(batch, 1))
-        return (GvGate){0};
-    Job *job = batch->last;
-    if (block) {
-        bool is_alone = !block->pins || block->pinned_in == batch->stream;
-        block->pinned_in = is_alone ? batch->stream : SEVERAL_STREAMS;
-        block->pins++;
-        block->unsubmitted++;
-    }
-    job->blocks[job->count] = block;
-    job->given.tasks[job->count] = task;
-    return (GvGate){job->given.done.flag + job->count++, job->given.done.serial};
 }
 
 static unsigned threads_for(const GvJob *job, unsigned tasks) {
@@ -151,7 +163,7 @@ CUDA_KERNEL_NODE_PARAMS guard_node(const Context *context, const GvJob *job, uns
                                      threads_for(job, tasks),
                                      1,
                                      1,
-                                     .kern = context->guarding->kernel,
+                                     .kern = context->guarding->kernels[JOB_MEDIUM],
                                      .ctx = context->handle};
 }
 
@@ -166,8 +178,11 @@ static CUresult launch(const Guarding *guarding, Job *job, CUstream stream, bool
         1,          1,
         0,          stream,
         &early,     job->given.overlaps};
-    CUkernel kernel = job->count <= GV_FEW_TASKS ? guarding->short_kernel : guarding->kernel;
-    return driver.cuLaunchKernelEx(&config, (CUfunction)kernel, (void *[]){&job->given}, NULL);
+    size_t size = 0;
+    while (sizes[size].tasks < job->count)
+        size++;
+    return driver.cuLaunchKernelEx(&config, (CUfunction)guarding->kernels[size],
+                                   (void *[]){&job->given}, NULL);
 }
 
 static void undo(Guarding *guarding, Job *job) {
@@ -186,7 +201,7 @@ void jobs_submit(Batch *batch, CUstream stream, bool overlaps) {
         Guarding *guarding = batch->context->guarding;
         next = job->next;
         bool failed = !job->count || launch(guarding, job, stream, overlaps);
-        pthread_mutex_lock(&guard_lock);
+        latch_hold(&guard_lock);
         for (unsigned i = 0; i < job->count; i++)
             if (job->blocks[i])
                 job->blocks[i]->unsubmitted--;
@@ -194,7 +209,7 @@ void jobs_submit(Batch *batch, CUstream stream, bool overlaps) {
         batch->failed |= failed && job->count;
         if (failed)
             undo(guarding, job);
-        pthread_mutex_unlock(&guard_lock);
+        latch_give(&guard_lock);
     }
     batch->first = batch->last = NULL;
 }

@@ -28,19 +28,34 @@ static const char *why_no_zones(const Buffer *buffer, const Context *context) {
     }
 }
 
+typedef struct {
+    Use *uses;
+    const Context *context;
+} Resolving;
+
+static void resolve_one(size_t nth, const Buffer *buffer, void *data) {
+    const Resolving *resolving = data;
+    Use *use = &resolving->uses[nth];
+    use->buffer = buffer->id;
+    use->block = buffer->attachment;
+    use->unguarded = why_no_zones(buffer, resolving->context);
+    fetch_ahead(use->block, offsetof(Block, is_managed));
+}
+
 /* Leaves a reason in each use of a buffer, for the guard to clear. */
 static void resolve(Uses *uses, const Context *context) {
     VEC_EACH (use, uses) {
-        Buffer buffer;
-        bool found = model_buffer_find(use->pointer, &buffer);
-        use->buffer = found ? buffer.id : 0;
+        use->buffer = 0;
         use->is_watched = false;
-        use->unguarded = found ? why_no_zones(&buffer, context) : NULL;
+        use->unguarded = NULL;
     }
+    if (uses->count)
+        model_buffer_find_each(&uses->items->pointer, sizeof(Use), uses->count, resolve_one,
+                               &(Resolving){uses->items, context});
 }
 
 static Block *block_of(const Use *use, const Context *context) {
-    Block *block = blocks_get(use->buffer);
+    Block *block = blocks_get(use->block, use->buffer);
     return block && block->context == context && !block->is_gone ? block : NULL;
 }
 
@@ -51,6 +66,13 @@ static void arm_if_needed(Batch *before, Block *block) {
         return;
     if (!block->home || block->home == before->stream)
         blocks_arm(before, block);
+}
+
+/* Stale pointers to freed blocks are common in large structs, and a job before the launch costs as
+ * much as the one after it. */
+static bool has_poison_up_to(const Block *block, uint64_t end, uint64_t stream) {
+    return block->is_poisoned && block->freed_in == stream && !block->unsubmitted &&
+           !block->raced_launch && end <= block->base + POISON_BYTES;
 }
 
 /* Poisons a freed block from the pointer on. Its last users may still be running, unless the free
@@ -64,15 +86,16 @@ static bool watch_freed(Batch *before, Batch *after, Block *block, const Use *us
             blocks_check(after, block, GV_TASK_LATE, use->launch);
         return block->is_poisoned;
     }
-    const Buffer *buffer = &block->buffer;
-    uint64_t end = buffer->base + buffer->size;
-    uint64_t start = buffer->size <= POISON_BYTES ? buffer->base : MAX(use->pointer, buffer->base);
+    uint64_t end = block->base + block->size;
+    uint64_t start = block->size <= POISON_BYTES ? block->base : MAX(use->pointer, block->base);
     end = MIN(end, start + (use->may_be_junk ? POISON_BYTES : WINDOW_BYTES));
+    if (start < end && has_poison_up_to(block, end, before->stream)) {
+        jobs_add(after, block, (Stretch){start, end - start}, kind, use->launch, NO_GATE);
+        return true;
+    }
     for (; start < end && jobs_reserve(before, 1); start += WINDOW_TASK_BYTES) {
-        uint64_t size = MIN(end - start, WINDOW_TASK_BYTES);
-        GvTask check = blocks_task(block, start, size, kind, use->launch);
-        check.gate = jobs_add(before, block, blocks_task(block, start, size, GV_TASK_FILL, 0));
-        jobs_add(after, block, check);
+        Stretch part = {start, MIN(end - start, WINDOW_TASK_BYTES)};
+        jobs_add(after, block, part, kind, use->launch, jobs_add_fill(before, block, part));
     }
     return true;
 }
@@ -89,13 +112,15 @@ static void note_users(const Uses *uses, const Context *context, uint64_t first)
     }
 }
 
-static void watch(Batch *before, Batch *after, Use *use, uint64_t last) {
+static void watch(Batch *before, Batch *after, Use *use, InFlight launches) {
+    uint64_t last = launches.last;
     Block *block = block_of(use, before->context);
     if (!block)
         return;
-    enum GvTaskKind kind = block->is_shared ? GV_TASK_SHARED : GV_TASK_CHECK;
-    use->is_watched = !block->buffer.freed;
-    if (block->buffer.freed) {
+    enum GvTaskKind kind =
+        launches.first != last && block->is_shared ? GV_TASK_SHARED : GV_TASK_CHECK;
+    use->is_watched = !block->is_freed;
+    if (block->is_freed) {
         bool is_watched =
             block->last_launch == last || watch_freed(before, after, block, use, kind);
         use->unguarded =
@@ -114,7 +139,7 @@ static void watch_bystanders(Batch *after, uint64_t last) {
     Link *list = &after->context->guarding->armed;
     for (Block *block = link_block(list, list->next); block;
          block = link_block(list, block->link.next)) {
-        if (block->last_launch == last || block->buffer.kind == OBJECT_MANAGED ||
+        if (block->last_launch == last || block->is_managed ||
             (block->pins && block->pinned_in != after->stream) ||
             after->last->count + PARTS > GV_TASKS)
             continue;
@@ -128,9 +153,10 @@ static void plan(Batch *before, Batch *after, Uses *uses, InFlight launches) {
     /* The check comes first among the pending jobs, so that it always has a place. */
     if (!jobs_reserve(after, 1))
         return;
-    note_users(uses, before->context, launches.first);
+    if (launches.first != launches.last)
+        note_users(uses, before->context, launches.first);
     VEC_EACH (use, uses) {
-        watch(before, after, use, launches.last);
+        watch(before, after, use, launches);
     }
     for (unsigned room = GV_JOBS / 8 * GV_TASKS / GUARD_SIDES;
          room && !before->failed && guarding->fresh.next != &guarding->fresh; room--)
@@ -140,9 +166,8 @@ static void plan(Batch *before, Batch *after, Uses *uses, InFlight launches) {
     blocks_poison_some(before, are_few || before->first ? before : after, launches.last);
     if (are_few)
         watch_bystanders(after, launches.last);
-    /* Even with nothing to check, a job tells when the launch has ended. */
     if (!after->first->count)
-        jobs_add(after, NULL, (GvTask){.kind = GV_TASK_CHECK});
+        jobs_add_idle(after);
     for (Job *job = after->first; job; job = job->next)
         job->launches = launches;
     guarding->latest_launch = MAX(guarding->latest_launch, launches.last);
@@ -156,9 +181,9 @@ const char *guard_before(Batch *after, Context *context, CUstream stream, Uses *
     guard_expect();
     resolve(uses, context);
     Batch before = *after = (Batch){context, guard_stream_id(context, stream), .failed = false};
-    pthread_mutex_lock(&guard_lock);
+    latch_hold(&guard_lock);
     plan(&before, after, uses, (InFlight){first, last});
-    pthread_mutex_unlock(&guard_lock);
+    latch_give(&guard_lock);
     jobs_submit(&before, stream, false);
     return before.failed || after->failed ? "the guard's kernel could not be launched" : NULL;
 }
@@ -178,24 +203,25 @@ unsigned guard_plan_node(Context *context, Uses *uses, GvJob *out) {
     *out = (GvJob){context->state, context->channel_on_device, .word = 0};
     unsigned count = 0;
     resolve(uses, context);
-    pthread_mutex_lock(&guard_lock);
+    latch_hold(&guard_lock);
     VEC_EACH (use, uses) {
         const Block *block = block_of(use, context);
-        use->is_watched = block && !block->buffer.freed;
-        if (use->is_watched && count + GUARD_SIDES <= GV_TASKS &&
+        use->is_watched = block && !block->is_freed;
+        if (use->is_watched && count + GUARD_SIDES <= GV_SOME_TASKS &&
             !has_task_for(out, count, block)) {
-            for (int side = !block->buffer.front; side < GUARD_SIDES; side++)
-                out->tasks[count++] = blocks_zone(block, side, GV_TASK_CHECK, use->launch);
+            for (int side = !block->canary_bytes[GUARD_FRONT]; side < GUARD_SIDES; side++)
+                blocks_describe(&out->tasks[count++], block, blocks_zone(block, side),
+                                GV_TASK_CHECK, use->launch);
         }
     }
-    pthread_mutex_unlock(&guard_lock);
+    latch_give(&guard_lock);
     return count;
 }
 
-bool guard_is_armed(const Batch *batch, uint64_t buffer) {
-    pthread_mutex_lock(&guard_lock);
-    Block *block = blocks_get(buffer);
+bool guard_is_armed(const Batch *batch, const Use *use) {
+    latch_hold(&guard_lock);
+    Block *block = blocks_get(use->block, use->buffer);
     bool is_armed = block && block->pins && blocks_is_armed_for(block, batch->stream);
-    pthread_mutex_unlock(&guard_lock);
+    latch_give(&guard_lock);
     return is_armed;
 }

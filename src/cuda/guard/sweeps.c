@@ -32,7 +32,7 @@ static bool is_head(Heads *heads, const Job *job) {
 
 size_t guard_in_flight(Context *context, InFlight *out, size_t room) {
     Heads heads = {0};
-    pthread_mutex_lock(&guard_lock);
+    latch_hold(&guard_lock);
     if (context->guarding) {
         jobs_retire(context, true);
         EACH_PENDING(job, context->guarding) {
@@ -41,7 +41,7 @@ size_t guard_in_flight(Context *context, InFlight *out, size_t room) {
     }
     for (size_t i = 0; i < MIN(heads.count, room); i++)
         out[i] = heads.jobs[i]->launches;
-    pthread_mutex_unlock(&guard_lock);
+    latch_give(&guard_lock);
     return MIN(heads.count, room);
 }
 
@@ -55,8 +55,8 @@ static uint64_t peek_at_running(Batch *batch) {
             GvTask task = job->given.tasks[i];
             if (task.kind != GV_TASK_CHECK || !job->blocks[i] || job->blocks[i]->is_gone)
                 continue;
-            task.kind = GV_TASK_PEEK;
-            jobs_add(batch, job->blocks[i], task);
+            jobs_add(batch, job->blocks[i], (Stretch){task.start, task.size}, GV_TASK_PEEK,
+                     task.launch, task.gate);
         }
     }
     return heads.count ? heads.jobs[0]->launches.last : 0;
@@ -69,7 +69,7 @@ static void visit_in_turn(Batch *batch, size_t most, uint64_t launch, bool is_fi
     Link *list = &guarding->armed;
     for (size_t i = MIN(most, guarding->unswept); i && list->next != list; i--) {
         Block *block = (Block *)list->next;
-        if (!block->pins && (is_final || block->buffer.kind != OBJECT_MANAGED))
+        if (!block->pins && (is_final || !block->is_managed))
             blocks_check(batch, block, GV_TASK_LATE, launch);
         link_append(list, &block->link);
     }
@@ -102,7 +102,7 @@ static bool plan_heap(Batch *batch) {
     bool with_heap = guarding->is_heap_unswept && batch->context->heap_records;
     guarding->is_heap_unswept = false;
     if (with_heap && !batch->first)
-        jobs_add(batch, NULL, (GvTask){.kind = GV_TASK_CHECK});
+        jobs_add_idle(batch);
     return with_heap;
 }
 
@@ -119,7 +119,7 @@ static void sweep(Context *context) {
     Batch batch = {context, SEVERAL_STREAMS, .failed = false};
     bool with_heap = false;
     uint64_t launch = 0;
-    pthread_mutex_lock(&guard_lock);
+    latch_hold(&guard_lock);
     bool is_due = guarding && !gives_way(guarding);
     if (is_due)
         jobs_retire(context, true);
@@ -135,7 +135,7 @@ static void sweep(Context *context) {
         for (Job *job = batch.first; job; job = job->next)
             job->is_sweep = true;
     }
-    pthread_mutex_unlock(&guard_lock);
+    latch_give(&guard_lock);
     submit(&batch, with_heap, launch);
 }
 
@@ -173,13 +173,13 @@ void guard_sweep_rest(Context *context) {
         return;
     for (size_t left = SIZE_MAX; left;) {
         Batch batch = {context, SEVERAL_STREAMS, .failed = false};
-        pthread_mutex_lock(&guard_lock);
+        latch_hold(&guard_lock);
         jobs_retire(context, true);
         guarding->unswept = MIN(left, guarding->block_count);
         visit_in_turn(&batch, FINISHED_AT_ONCE, guarding->latest_launch, true);
         left = guarding->unswept;
         bool with_heap = plan_heap(&batch);
-        pthread_mutex_unlock(&guard_lock);
+        latch_give(&guard_lock);
         submit(&batch, with_heap, guarding->latest_launch);
         if (!await_sweep(context))
             left = 0;

@@ -172,6 +172,23 @@ CASE(tasks_per_launch) {
     }
 }
 
+/* The first launch has forty buffers to arm. The last is given one that has its poison already. */
+CASE(jobs_per_launch) {
+    CUfunction fill = load_machine_code();
+    CUstream stream = new_stream();
+    CUdeviceptr out, freed;
+    for (int i = 0; i < 40; i++)
+        out = allocate(BYTES);
+    CU(cuMemAllocAsync, &freed, BYTES, stream);
+    CU(cuMemFreeAsync, freed, stream);
+    fake->counted = stream;
+    store(fill, out, COUNT, stream);
+    printf("jobs count=%lu\n", fake->jobs);
+    fake->jobs = 0;
+    store(fill, freed + 8, bad, stream);
+    printf("jobs count=%lu\n", fake->jobs);
+}
+
 CASE(zones_of_many_buffers) {
     CUfunction fill = load_machine_code();
     CUdeviceptr out = allocate(1);

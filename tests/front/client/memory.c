@@ -306,7 +306,7 @@ CASE(frees_race) {
     REQUIRE(fake->events == 3U - bad); /* one for each block that is held */
 }
 
-/* The last three frees have no event yet when their memory is needed. */
+/* The last frees have no event yet when their memory is needed. */
 CASE(legacy_frees_share_events) {
     CUdeviceptr data;
     CU(cuMemFree, allocate(1));
@@ -315,7 +315,7 @@ CASE(legacy_frees_share_events) {
         CU(cuMemAllocAsync, &data, MEBIBYTE, NULL);
         CU(cuMemFreeAsync, data, NULL);
     }
-    REQUIRE(fake->recorded == 10);
+    REQUIRE(fake->recorded == 2);
     CU(cuMemFree, allocate(99 * (size_t)MEBIBYTE));
-    REQUIRE(fake->recorded > 10);
+    REQUIRE(fake->recorded > 2);
 }

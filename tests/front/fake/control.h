@@ -17,11 +17,11 @@ typedef struct {
     bool refuses_rewritten, mixed_devices, quiet;
     bool stores;                /* an unchecked `fill` does, and a checked one reports overruns */
     bool holds_all;             /* all streams wait with the held one */
-    const void *held, *counted; /* streams: whose work waits, and whose `tasks` count */
+    const void *held, *counted; /* streams: whose work waits, and whose jobs count */
 
     /* For the client to read. */
     size_t used[FAKE_DEVICES];
-    unsigned long calls, waits, streams, events, recorded, tasks;
+    unsigned long calls, waits, streams, events, recorded, jobs, tasks;
     _Atomic unsigned long held_back;
 } FakeControl;
 

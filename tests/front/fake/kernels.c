@@ -76,6 +76,7 @@ static void submit(const Work *work, CUstream stream) {
 void kernels_guard(const void *job, unsigned tasks, CUstream stream) {
     if (capture_of(stream))
         misuse("the guard's kernel is added to a capture");
+    fake.jobs += stream == fake.counted;
     fake.tasks += stream == fake.counted ? tasks : 0;
     submit(&(Work){*(const GvJob *)job, .tasks = tasks}, stream);
 }
