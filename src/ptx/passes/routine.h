@@ -137,13 +137,12 @@ struct Routine {
     bool calls_indirectly;
     bool lists; /* an OpenCL kernel that makes a GvList */
     bool frees; /* itself, or in a function that it calls */
+    bool in_proven_copy;
+    ManifestOutline outline;
     Tallies uncovered;
     uint32_t covered;
     const Routine *visitor;
     size_t finished_callees;
-
-    ManifestOutline outline;
-    bool in_proven_copy;
 
     uint32_t first_probe, probe_count, instructions;
     bool pastes;
