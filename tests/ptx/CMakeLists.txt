@@ -1,5 +1,5 @@
 # Unit tests of the PTX parser and passes, and the programs that show their insides to pytest.
-foreach(name IN ITEMS ptx_parse ptx_origins ptx_manifest)
+foreach(name IN ITEMS ptx_parse ptx_origins ptx_manifest ptx_recall)
   if(NVCC)
     gpuvet_unit_test(${name} ptx)
   else()

@@ -172,3 +172,10 @@ def test_an_ordinary_kernel_is_proven_unless_a_buffer_is_a_byte_short(idioms, la
     assert is_proven()
     assert not any(is_proven(i) for i, it in enumerate(given, 1) if type(it) is Floats)
     assert not (shared and is_proven(shared=shared - 1))
+
+
+def test_threads_that_leave_a_loop_early_keep_their_own_values(load):
+    code = "mov.b32 i, 0; L: add.s32 i, i, 1; setp.le.s32 g, i, tx; @g bra L;"
+    prover, _ = load([random_indices.in_buffer("k", code + "mul.wide.s32 d, i, 4; ||")])
+    assert proves(prover, "k", ((1, 1, 1), (1, 1, 1), [0, 0]), 4, 8)
+    assert not proves(prover, "k", ((1, 1, 1), (4, 1, 1), [0, 0]), 5, FAR)
