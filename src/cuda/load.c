@@ -163,22 +163,29 @@ static CUresult load_at_once(const Load *load, const Code *code, CUdevice device
     return result;
 }
 
-/* A program's options are for the driver's compiler to see. */
-static bool load_machine_code(const Load *given, const Source *source, CUdevice device) {
+/* A program's options are for the driver's compiler to see. The driver copies all of an image,
+ * unless it is a library's and will last. */
+static bool load_machine_code(const Load *given, const Source *source, CUdevice device,
+                              Span *kept) {
     Span image;
     if (given->jit.count || !machine_code_get(source, &image))
         return false;
     OptionCopies copies;
     Load load = load_for(given, image.data, false, &copies);
+    copies.own[load.own.count] = CU_LIBRARY_BINARY_IS_PRESERVED;
+    copies.own_values[load.own.count++] = (void *)1;
     CUresult result = load_at_once(&load, source->code, device);
-    cache_unmap(image);
+    if (!result && load.is_library)
+        *kept = image;
+    else
+        cache_unmap(image);
     return !result;
 }
 
 static bool load_rewritten(const Load *given, const Code *code, const Text *ptx, CUdevice device,
-                           Error *error) {
+                           Span *kept, Error *error) {
     Source source = {code, text_span(ptx), driver_arch(device), may_split(given, ptx->data)};
-    if (load_machine_code(given, &source, device))
+    if (load_machine_code(given, &source, device, kept))
         return true;
     OptionCopies copies;
     Load load = load_for(given, ptx->data, source.may_split, &copies);
@@ -221,7 +228,7 @@ static void try_rewriting(const Load *load, Module *module) {
         module->reason = model_string(image.why_no_ptx);
     } else if (image.ptx.size &&
                (code = code_rewrite(&image, device, arch, &load->jit, &ptx, &error)) &&
-               load_rewritten(load, code, &ptx, device, &error)) {
+               load_rewritten(load, code, &ptx, device, &module->image, &error)) {
         module->code = code;
     } else {
         Error reason;
@@ -250,6 +257,7 @@ CUresult modules_load(const Load *load) {
         /* Its kernels would be launched without their hidden parameter. */
         load->is_library ? driver.cuLibraryUnload(module.handle)
                          : driver.cuModuleUnload(module.handle);
+        cache_unmap(module.image);
         result = load_as_given(load);
     }
     if (!result && settings.capture)

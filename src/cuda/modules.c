@@ -59,6 +59,8 @@ CUresult modules_unload(void *handle, bool is_library) {
     kernels_forget();
     tracing_unloading(handle);
     CUresult result = is_library ? driver.cuLibraryUnload(handle) : driver.cuModuleUnload(handle);
+    if (!result && known)
+        cache_unmap(module.image);
     if (result && known && !modules_add(module))
         model_note(NOTE_LOSS, 1, "gpuvet ran out of host memory, and lost track of a module");
     return result;

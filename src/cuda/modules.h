@@ -27,6 +27,7 @@ typedef struct {
     const Code *code; /* NULL if it runs as it was */
     uint32_t reason;  /* string: why */
     Context *home;    /* of a module, or of a library's part; NULL for a whole library */
+    Span image;       /* from cache_map, if the driver reads it until the library is unloaded */
 } Module;
 
 /* load.c */

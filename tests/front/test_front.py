@@ -248,6 +248,14 @@ def test_machine_code_of_many_kernels_is_kept_unless_it_is_damaged(load_many, tm
         assert load_many(way) == (["sm_90"], "compiled")
 
 
+def test_machine_code_of_a_library_lasts_until_that_is_unloaded(run, load_many, tmp_path):
+    load_many()
+    env = {"GPUVET_CACHE_DIR": tmp_path / "cache"}
+    done = run(f"library_comes_and_goes {tmp_path}/many.ptx", env=env)
+    assert_checked(done, 2)
+    assert column(done, "preserved", "starts") == ["//compiled"] * 2
+
+
 @pytest.mark.parametrize("compiler", ["fails", "errs"])
 def test_driver_gets_the_ptx_if_its_compiler_is_of_no_use(load_many, compiler):
     assert load_many(compiler=compiler) == (["sm_90"], "rewritten")

@@ -103,6 +103,17 @@ CASE(handles_used_again) {
     }
 }
 
+/* The variant is the image. */
+CASE(library_comes_and_goes) {
+    for (int i = 0; i < 2; i++) {
+        CUlibrary library = load_library(variant);
+        use(kernel_of(library));
+        fail("cuLibraryUnload", CUDA_ERROR_INVALID_VALUE, 1);
+        REQUIRE(TRY(cuLibraryUnload, library) == CUDA_ERROR_INVALID_VALUE);
+        CU(cuLibraryUnload, library);
+    }
+}
+
 CASE(unload_that_fails) {
     CUmodule module = load_module("kernels.fatbin");
     CUlibrary library = load_library("kernels.fatbin");

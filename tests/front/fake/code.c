@@ -123,15 +123,25 @@ API(cuModuleLoadDataEx,
         TRY(load(module, MODULE, image, (Jit){count, options, values}));
     })
 API(cuLibraryLoadData,
-    (Object * *library, const char *image, CUjit_option *options, void **values, unsigned count), {
+    (Object * *library, const char *image, CUjit_option *options, void **values, unsigned count,
+     const CUlibraryOption *own, void **own_values, unsigned own_count),
+    {
         TRY(load(library, LIBRARY, image, (Jit){count, options, values}));
+        for (unsigned i = 0; i < own_count; i++)
+            if (own[i] == CU_LIBRARY_BINARY_IS_PRESERVED && own_values[i])
+                (*library)->preserved = image;
     })
 API(cuLibraryLoadFromFile,
     (Object * *library, const char *path, CUjit_option *options, void **values, unsigned count), {
         TRY(load_file(library, LIBRARY, path, (Jit){count, options, values}));
     })
 API(cuModuleUnload, (CUmodule module), { object_end(object_of(module, MODULE)); })
-API(cuLibraryUnload, (CUlibrary library), { object_end(object_of(library, LIBRARY)); })
+API(cuLibraryUnload, (CUlibrary library), {
+    const char *image = object_of(library, LIBRARY)->preserved;
+    if (image)
+        LOG("preserved starts=%.10s\n", image);
+    object_end(object_of(library, LIBRARY));
+})
 
 API(cuModuleGetFunction, (Object * *function, CUmodule module, const char *name),
     { TRY(get_kernel(function, object_of(module, MODULE), FUNCTION, name)); })

@@ -47,6 +47,7 @@ typedef struct Object {
     size_t stack;            /* likewise */
     struct Object *graph;    /* that a stream captures */
     Signature signature;     /* of a module, a library or one of their kernels */
+    const char *preserved;   /* the image of a library, if its loader has promised that */
     CUdeviceptr variable;    /* of a module */
     struct Object *function; /* of a node */
     Parameters parameters;   /* likewise */
