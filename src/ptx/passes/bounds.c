@@ -99,13 +99,25 @@ static unsigned register_cap(unsigned used) {
     return MIN(PER_LANE / MAX(warps, 1) / UNIT * UNIT, MOST);
 }
 
-/* Probes mostly wait for memory, so it pays to spill a little and keep more warps. */
-static unsigned probing_cap(const Pass *pass, const PtxFunction *kernel, unsigned used) {
+/* The toolkit's own functions are the slow paths of its mathematics, and seldom run. */
+static bool passes_bounds(const Routine *kernel) {
+    VEC_EACH (callee, &kernel->callees) {
+        if ((*callee)->slots.count && !span_starts((*callee)->function->symbol->name, "__internal"))
+            return true;
+    }
+    return false;
+}
+
+/* Bounds that go from function to function would be spilled at each call. Probes mostly wait for
+ * memory, so for them it pays to spill a little and keep more warps. */
+static unsigned raised_cap(const Pass *pass, const PtxFunction *kernel, unsigned used) {
     enum { UNIT = 8, FOR_TOTALS = 16, FEWEST = 40, FOR_ANY_BLOCK = 64 };
-    if (!pass->may_add_registers || joins_may_spin(kernel))
+    const Probing *probing = pass->options->probing;
+    if (!pass->may_add_registers || (!probing && !passes_bounds(kernel->pass)) ||
+        joins_may_spin(kernel))
         return 0;
     unsigned wanted = MAX((unsigned)round_up(used + FOR_TOTALS, UNIT), FEWEST);
-    return pass->options->probing->sends ? FOR_ANY_BLOCK : MIN(wanted, FOR_ANY_BLOCK);
+    return !probing || probing->sends ? FOR_ANY_BLOCK : MIN(wanted, FOR_ANY_BLOCK);
 }
 
 static void write_directives(const Pass *pass, const PtxFunction *function, Text *out) {
@@ -117,7 +129,7 @@ static void write_directives(const Pass *pass, const PtxFunction *function, Text
             text_printf(out, "%.*s ", SPAN_ARGS(ptx_text(token)));
     }
     if (used)
-        text_printf(out, ".maxnreg %u", MAX(register_cap(used), probing_cap(pass, function, used)));
+        text_printf(out, ".maxnreg %u", MAX(register_cap(used), raised_cap(pass, function, used)));
     text_puts(out, "\n");
 }
 
@@ -207,16 +219,20 @@ static void plan_checks(Pass *pass) {
         proofs_plan((*function)->pass);
 }
 
-/* Probes need more registers than checks. A grid that must fit all at once cannot spare them, and
- * its code gives itself away by the driver's %envreg, or by a loop that polls. */
-static void plan_probes(Pass *pass) {
-    pass->may_add_registers = pass->module.is_opencl || !mentions(pass, "%envreg");
+/* A grid that must fit all at once cannot spare registers, and its code gives itself away by the
+ * driver's %envreg, or by a loop that polls. */
+static bool may_add_registers(const Pass *pass) {
     VEC_EACH (function, &pass->module.functions) {
-        if ((*function)->is_kernel)
-            continue;
-        survey((*function)->pass);
-        pass->may_add_registers &= !joins_may_spin(*function);
+        if (!(*function)->is_kernel && joins_may_spin(*function))
+            return false;
     }
+    return pass->module.is_opencl || !mentions(pass, "%envreg");
+}
+
+static void plan_probes(Pass *pass) {
+    VEC_EACH (function, &pass->module.functions)
+        if (!(*function)->is_kernel)
+            survey((*function)->pass);
     pass->manifest->facts.function_probes = (uint32_t)pass->manifest->probes.count;
     VEC_EACH (function, &pass->module.functions)
         if ((*function)->is_kernel)
@@ -233,6 +249,7 @@ static void rewrite(void *data) {
         analyse(pass, *function);
     }
     pass->module.task = "planning the code to add";
+    pass->may_add_registers = may_add_registers(pass);
     (pass->options->probing ? plan_probes : plan_checks)(pass);
     pass->manifest->facts.recurses = survey_recursion(pass);
     pass->module.task = "writing the new code";
