@@ -54,8 +54,9 @@ def show(title, done):
 
 @pytest.fixture
 def run(check, tmp_path):
-    def checked(name):
-        result = check(*program(name), env=environment(tmp_path / "checked"), timeout=TIME_LIMIT)
+    def checked(name, *options):
+        env = environment(tmp_path / "checked")
+        result = check(*program(name), options=options, env=env, timeout=TIME_LIMIT)
         show("checked", result)
         return result
 
@@ -110,6 +111,15 @@ def test_overruns_of_tensors_are_found(run):
         **dict.fromkeys(["eager", "graph", "own_kernel"], "done"),
         **dict.fromkeys(["sharing", "private_pool"], "names the remedy"),
     }
+
+
+@pytest.mark.parametrize("options", [[], ["--no-shortcuts"]], ids=["as usual", "no shortcuts"])
+def test_products_on_tensor_cores_are_right_and_an_overrun_in_one_is_found(run, options):
+    result = run("torch_products", *options)
+    wanted = {"in_order": "True", "gathered": "True", "one_row_short": "done"}
+    assert steps_of(result.stdout) == wanted
+    assert {(size, access) for size, access, _ in overruns(result)} == {(511 * 128 * 2, "read")}
+    assert result.coverage["inline"] == 3
 
 
 def test_an_overrun_of_a_cupy_array_by_one_element_is_found_inline(run):
