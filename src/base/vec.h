@@ -15,12 +15,7 @@
 /* Makes room for `wanted` items. False, with the array unchanged, when memory runs out. */
 bool vec_grow(void *items_address, size_t *capacity, size_t wanted, size_t item_size);
 
-static inline bool vec_ensure(void *items_address, size_t *capacity, size_t wanted,
-                              size_t item_size) {
-    return wanted <= *capacity || vec_grow(items_address, capacity, wanted, item_size);
-}
-
-#define vec_reserve(v, wanted) vec_ensure(&(v)->items, &(v)->capacity, wanted, sizeof *(v)->items)
+#define vec_reserve(v, wanted) vec_grow(&(v)->items, &(v)->capacity, wanted, sizeof *(v)->items)
 #define vec_push(v, ...)                                                                           \
     (vec_reserve(v, (v)->count + 1) && ((v)->items[(v)->count++] = (__VA_ARGS__), true))
 #define vec_free(v) (free((v)->items), memset(v, 0, sizeof *(v)))
