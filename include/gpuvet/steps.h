@@ -58,7 +58,7 @@ typedef struct {
     GPUVET_GLOBAL GpuvetChannel *channel;
     GPUVET_GLOBAL gpuvet_u64 *own;
     gpuvet_u64 steps;
-    unsigned level, group_level, members, used, limit, due;
+    unsigned level, group_level, members, used, limit, due, run;
 } GpuvetRecorder;
 
 GPUVET_INLINE GpuvetWord gpuvet_word(gpuvet_u64 number);
@@ -217,7 +217,8 @@ enum { GPUVET__ERROR_AT = 24 };
 enum { GPUVET__SEQUENCE_BITS = 16 }; /* below the count of steps */
 
 /* Sizes in words of 64 bits. */
-enum { GPUVET__CHANNEL = 64, GPUVET__LARGEST = 13, GPUVET__UNIT = 8 };
+enum { GPUVET__CHANNEL = 64, GPUVET__UNIT = 8 };
+enum { GPUVET__SLACK = 14 }; /* the largest record, and the length that closes a half */
 /* The host's side, in words of 32 bits. The ring follows an arrival for each of its units. */
 enum { GPUVET__TAKEN, GPUVET__STOPPED, GPUVET__ARRIVALS = 32 };
 enum { GPUVET__CHUNKS_AT = 24 }; /* in an arrival, above the parcel's units */
@@ -412,10 +413,38 @@ GPUVET_INLINE void gpuvet__send(GPUVET_GLOBAL GpuvetChannel *channel,
         gpuvet__await(channel, place + units, 0);
 }
 
-#define GPUVET__OWN(r, word) (r).own[(word)*GPUVET__STRIDE]
+#define GPUVET__OWN(r, word) (r).own[(gpuvet_u64)(word)*GPUVET__STRIDE]
+
+/* Lanes whose records differ in size would drift apart, and then write several times as slowly. So
+ * with --last a step starts a *run* of records at a multiple of 8 words, and what lies between is
+ * never written. The length of the run before stands in the step's word, or from 8 up in the word
+ * in front of that. `r.run` is where the latest starts, or 0 if the half has no gaps. */
+enum { GPUVET__LENGTH_AT = 5, GPUVET__SHORT_RUN = 7, GPUVET__RUN_ROOM = 9 };
+
+/* Closes the gaps among the words from `start`, which the length of their last run follows. Returns
+ * how many are left. A stray write, or an instance that began twice, may have spoilt any length. */
+GPUVET_INLINE unsigned gpuvet__squeeze(GpuvetRecorder r, unsigned start, unsigned words) {
+    unsigned end = start + words, to = end, length = (unsigned)GPUVET__OWN(r, end);
+    if (length == words)
+        return words;
+    for (unsigned at = end - length;; at -= (length | GPUVET__SHORT_RUN) + 1) {
+        if (at < start || at > to || length > to - at)
+            return words;
+        while (length--)
+            GPUVET__OWN(r, --to) = GPUVET__OWN(r, at + length);
+        if (at == start)
+            break;
+        length = GPUVET__OWN(r, to) >> GPUVET__LENGTH_AT & GPUVET__SHORT_RUN;
+        GPUVET__OWN(r, to) -= length << GPUVET__LENGTH_AT;
+        length = length ? length : (unsigned)GPUVET__OWN(r, at - 1);
+    }
+    for (unsigned i = 0; to + i < end; i++)
+        GPUVET__OWN(r, start + i) = GPUVET__OWN(r, to + i);
+    return end - to;
+}
 
 typedef struct {
-    unsigned used, limit, due, wants_state;
+    unsigned used, limit, due, run, wants_state;
 } GpuvetTurn;
 
 enum { GPUVET__FRESH, GPUVET__STATING, GPUVET__RUNNING };
@@ -444,21 +473,27 @@ GPUVET_INLINE unsigned gpuvet__after_state(GpuvetRecorder r) {
 GPUVET__FUNCTION __attribute__((noinline, unused)) GpuvetTurn gpuvet__turn(GpuvetRecorder r,
                                                                            unsigned why) {
     GPUVET_GLOBAL GpuvetChannel *channel = r.channel;
-    unsigned room = channel->room, start = r.limit + GPUVET__LARGEST - room, words = r.used - start;
+    unsigned room = channel->room, start = r.limit + GPUVET__SLACK - room, words = r.used - start;
     unsigned other = start == GPUVET__COLD ? start + room : (unsigned)GPUVET__COLD;
     gpuvet_u64 phase = GPUVET__OWN(r, GPUVET__PHASE), sent = GPUVET__OWN(r, GPUVET__SENT);
     gpuvet_u64 stated_at = GPUVET__OWN(r, GPUVET__STATED_AT);
     gpuvet_u64 sequence = GPUVET__OWN(r, GPUVET__SEQUENCE);
     gpuvet_u64 steps = r.steps << GPUVET__SEQUENCE_BITS | sequence % (1 << GPUVET__SEQUENCE_BITS);
-    gpuvet_u64 head =
-        GPUVET__OWN(r, GPUVET__INSTANCE) << 32 | why | (sent ? 0 : GPUVET__STARTS) | words;
-    GpuvetTurn turn = {r.used, r.limit, r.due, 0};
+    gpuvet_u64 head = GPUVET__OWN(r, GPUVET__INSTANCE) << 32 | why | (sent ? 0 : GPUVET__STARTS);
+    GpuvetTurn turn = {r.used, r.limit, r.due, 0, 0};
+    GPUVET__OWN(r, r.used) = r.used - (r.run ? r.run : start);
 
     if (why != GPUVET__SETTLES || (phase != GPUVET__FRESH && !channel->last)) {
+        words = r.run ? gpuvet__squeeze(r, start, words) : words;
+        turn.used = start + words;
+        if (!why && turn.used <= r.limit)
+            return turn;
         gpuvet_u64 older = r.steps - stated_at < channel->last ? GPUVET__OWN(r, GPUVET__OLDER) : 0;
+        unsigned spread = (unsigned)older % GPUVET__STARTS;
+        older -= spread ? spread - gpuvet__squeeze(r, other, spread) : 0;
         for (int is_older = channel->last != 0; is_older >= 0; is_older--)
             gpuvet__send(channel, &GPUVET__OWN(r, is_older ? other : start),
-                         is_older ? older : head,
+                         is_older ? older : head | words,
                          is_older ? GPUVET__OWN(r, GPUVET__OLDER_STEPS) : steps);
         GPUVET__OWN(r, GPUVET__OLDER) = 0;
         GPUVET__OWN(r, GPUVET__SEQUENCE) = sequence + !!words;
@@ -468,18 +503,20 @@ GPUVET__FUNCTION __attribute__((noinline, unused)) GpuvetTurn gpuvet__turn(Gpuve
         return turn;
     }
     if (phase == GPUVET__STATING) {
+        unsigned interval = gpuvet__interval(channel, sent + words);
         GPUVET__OWN(r, GPUVET__PHASE) = GPUVET__RUNNING;
-        turn.due = (unsigned)stated_at + gpuvet__interval(channel, sent + words);
+        turn.due = (unsigned)stated_at + interval;
+        turn.run = words && interval <= (room - words) / GPUVET__RUN_ROOM ? start : 0;
         return turn;
     }
     if (phase == GPUVET__RUNNING) {
-        GPUVET__OWN(r, GPUVET__OLDER) = head;
+        GPUVET__OWN(r, GPUVET__OLDER) = head | words;
         GPUVET__OWN(r, GPUVET__OLDER_STEPS) = steps;
         GPUVET__OWN(r, GPUVET__SEQUENCE) = sequence + !!words;
         GPUVET__OWN(r, GPUVET__STATED_AT) = r.steps;
         GPUVET__OWN(r, GPUVET__SENT) = 0;
         turn.used = other;
-        turn.limit = other + room - GPUVET__LARGEST;
+        turn.limit = other + room - GPUVET__SLACK;
     }
     GPUVET__OWN(r, GPUVET__PHASE) = r.members > 1 ? GPUVET__RUNNING : GPUVET__STATING;
     turn.due = gpuvet__after_state(r);
@@ -488,28 +525,39 @@ GPUVET__FUNCTION __attribute__((noinline, unused)) GpuvetTurn gpuvet__turn(Gpuve
 }
 
 GPUVET_INLINE void gpuvet__make_room(GpuvetRecorder *r) {
-    if (__builtin_expect(r->used > r->limit, 0))
+    if (__builtin_expect(r->used > r->limit, 0)) {
         r->used = gpuvet__turn(*r, 0).used;
+        r->run = 0;
+    }
 }
 
 GPUVET_INLINE void gpuvet__put(GpuvetRecorder *r, gpuvet_u64 word) {
     GPUVET__OWN(*r, r->used++) = word;
 }
 
+/* Returns what the step's word must say of the run before. */
+GPUVET_INLINE unsigned gpuvet__start_run(GpuvetRecorder *r) {
+    unsigned length = r->run ? r->used - r->run : 0;
+    r->run += r->run ? (length | GPUVET__SHORT_RUN) + 1 : 0;
+    r->used = r->run ? r->run : r->used;
+    if (length > GPUVET__SHORT_RUN)
+        GPUVET__OWN(*r, r->used - 1) = length;
+    return length > GPUVET__SHORT_RUN ? 0 : length;
+}
+
 /* Writes the limbs up to the highest that is not 0, and returns how many. */
 GPUVET_INLINE gpuvet_u64 gpuvet__put_value(GpuvetRecorder *r, GpuvetWord value) {
-    unsigned count = value.limbs[3]   ? 4
-                     : value.limbs[2] ? 3
-                     : value.limbs[1] ? 2
-                                      : !!value.limbs[0];
+    unsigned has_4 = value.limbs[3] != 0, has_3 = has_4 | (value.limbs[2] != 0);
+    unsigned has_2 = has_3 | (value.limbs[1] != 0), has_1 = has_2 | (value.limbs[0] != 0);
+    unsigned count = has_1 + has_2 + has_3 + has_4;
     GPUVET_GLOBAL gpuvet_u64 *to = &GPUVET__OWN(*r, r->used);
-    if (count > 0)
+    if (has_1)
         to[0] = value.limbs[0];
-    if (count > 1)
+    if (has_2)
         to[GPUVET__STRIDE] = value.limbs[1];
-    if (count > 2)
+    if (has_3)
         to[2 * GPUVET__STRIDE] = value.limbs[2];
-    if (count > 3)
+    if (has_4)
         to[3 * GPUVET__STRIDE] = value.limbs[3];
     r->used += count;
     return count;
@@ -566,7 +614,7 @@ GPUVET_INLINE GpuvetWord gpuvet_word(gpuvet_u64 number) {
 GPUVET_INLINE GpuvetRecorder gpuvet_begin_group(GPUVET_GLOBAL GpuvetChannel *channel,
                                                 unsigned instance, unsigned member,
                                                 unsigned members) {
-    GpuvetRecorder r = {channel, 0, 0, 0, 0, members, GPUVET__COLD, 0, 0};
+    GpuvetRecorder r = {channel, 0, 0, 0, 0, members, GPUVET__COLD, 0, 0, 0};
     if (!GPUVET__ON(channel && instance - channel->first < channel->count))
         return r;
     r.group_level = channel->level;
@@ -576,7 +624,7 @@ GPUVET_INLINE GpuvetRecorder gpuvet_begin_group(GPUVET_GLOBAL GpuvetChannel *cha
     gpuvet_u64 size = GPUVET__COLD + (gpuvet_u64)channel->room * (channel->last ? 2 : 1);
     r.own = (GPUVET_GLOBAL gpuvet_u64 *)channel + GPUVET__CHANNEL + (slot - across) * size + across;
     r.level = r.group_level;
-    r.limit = GPUVET__COLD + channel->room - GPUVET__LARGEST;
+    r.limit = GPUVET__COLD + channel->room - GPUVET__SLACK;
     for (unsigned word = 0; word < GPUVET__COLD; word++)
         GPUVET__OWN(r, word) = word == GPUVET__INSTANCE ? instance : 0;
     gpuvet__put(&r, GPUVET__RESET << 1);
@@ -594,7 +642,7 @@ GPUVET_INLINE int gpuvet_is_on(const GpuvetRecorder *r) {
 GPUVET_INLINE int gpuvet_wants_state(GpuvetRecorder *r) {
     if (!gpuvet_is_on(r) || __builtin_expect((int)((unsigned)r->steps - r->due) < 0, 1))
         return 0;
-    GpuvetTurn turn = {0, 1, 0, 0};
+    GpuvetTurn turn = {0, 1, 0, 0, 0};
     if (r->level) {
         turn = gpuvet__turn(*r, GPUVET__SETTLES);
     } else {
@@ -604,6 +652,7 @@ GPUVET_INLINE int gpuvet_wants_state(GpuvetRecorder *r) {
     r->used = turn.used;
     r->limit = turn.limit;
     r->due = turn.due;
+    r->run = turn.run;
     if (turn.wants_state)
         gpuvet__record_one(r, GPUVET__RESET, r->steps, gpuvet_word(0));
     return (int)turn.wants_state;
@@ -621,13 +670,14 @@ GPUVET_INLINE void gpuvet_step(GpuvetRecorder *r, gpuvet_u64 pc, unsigned opcode
                                gpuvet_u64 cost) {
     if (!gpuvet_is_on(r))
         return;
-    if (__builtin_expect(pc >> 24 || opcode >> 12 || pops >> 7 || cost >> 20, 0)) {
+    if (__builtin_expect(pc >> 24 || opcode >> 12 || pops >> 4 || cost >> 20, 0)) {
         gpuvet__record(r, GPUVET__STEP, pops, gpuvet_word(pc), gpuvet_word(opcode),
                        gpuvet_word(cost));
     } else if (r->level) {
         gpuvet__make_room(r);
+        unsigned length = gpuvet__start_run(r);
         gpuvet__put(r, (gpuvet_u64)((unsigned)cost << 12 | opcode) << 32 |
-                           ((unsigned)pc << 8 | pops << 1 | 1));
+                           ((unsigned)pc << 8 | length << GPUVET__LENGTH_AT | pops << 1 | 1));
     }
     r->steps++;
 }

@@ -18,7 +18,7 @@ enum {
     ROOM_FOR_STATE = 8192,
     MOST_HALF = 1 << 20
 };
-enum { LEAST_RING = 1 << 15, MOST_RING = 1 << 22, WORDS_PER_STEP = 8 };
+enum { LEAST_RING = 1 << 15, MOST_RING = 1 << 22, WORDS_PER_STEP = GPUVET__RUN_ROOM + 1 };
 enum { SHARE_OF_MEMORY = 8, MOST_NAMES = 1 << 16, LONGEST_NAME = 64 };
 
 typedef struct {
