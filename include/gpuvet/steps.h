@@ -694,11 +694,11 @@ GPUVET_INLINE void gpuvet_pop(GpuvetRecorder *r, unsigned count) {
 GPUVET_INLINE void gpuvet_push(GpuvetRecorder *r, GpuvetWord value) {
     if (!gpuvet__records(r, GPUVET__PUSH))
         return;
-    int is_small = !(value.limbs[3] | value.limbs[2] | value.limbs[1] |
-                     value.limbs[0] >> (64 - GPUVET__OPERAND_AT));
-    gpuvet_u64 small = is_small ? value.limbs[0] : 0;
-    value.limbs[0] -= small;
-    gpuvet__record_one(r, GPUVET__PUSH, small, value);
+    if (value.limbs[3] | value.limbs[2] | value.limbs[1] |
+        value.limbs[0] >> (64 - GPUVET__OPERAND_AT))
+        gpuvet__record_one(r, GPUVET__PUSH, 0, value);
+    else
+        gpuvet__record_one(r, GPUVET__PUSH, value.limbs[0], gpuvet_word(0));
 }
 
 GPUVET_INLINE void gpuvet_push_copy(GpuvetRecorder *r, unsigned place) {

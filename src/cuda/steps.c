@@ -1,7 +1,7 @@
 /* Channels for machines that run in CUDA kernels. */
 #include "tools/steps/steps.h"
 
-#include "cuda/driver.h"
+#include "cuda/context.h"
 
 static CUresult ask_context(StepsMemory *memory) {
     size_t unused = 0, total;
@@ -49,7 +49,7 @@ static bool allocate(StepsMemory *memory, Error *error) {
     Aside aside = driver_step_aside(memory->own[0]);
     CUdeviceptr port = 0, channel = 0;
     CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
-    if ((memory->port = steps_map(memory->port_size)))
+    if ((memory->port = context_map_for_device(memory->port_size)))
         result = driver.cuMemHostRegister_v2(memory->port, memory->port_size,
                                              CU_MEMHOSTREGISTER_DEVICEMAP);
     result = result ? result : driver.cuMemHostGetDevicePointer_v2(&port, memory->port, 0);
