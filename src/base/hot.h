@@ -1,6 +1,6 @@
 /* A program that runs between two launches empties the caches, and each page that the agent then
- * touches costs more than the work done there. So what every recorded launch needs lies together,
- * and is asked for at once. */
+ * touches costs more than the work done there. So what every recorded launch needs lies together.
+ */
 #ifndef GPUVET_BASE_HOT_H
 #define GPUVET_BASE_HOT_H
 
@@ -16,8 +16,5 @@ static inline int *hot_errno(void) {
     extern _Thread_local int *hot_own_errno;
     return hot_own_errno ? hot_own_errno : (hot_own_errno = &errno);
 }
-
-/* Starts to fetch all of that, and the clock's pages. */
-void hot_fetch(void);
 
 #endif

@@ -40,11 +40,9 @@ static const ManifestParameter *intern(const ManifestParameter *parameters, size
     uint64_t key = hash_bytes(parameters, size, 0);
     pthread_mutex_lock(&lock);
     ManifestParameter *kept = map_get(&signatures, key);
-    ManifestParameter *copy = kept ? NULL : malloc(size + 1);
+    ManifestParameter *copy = kept ? NULL : slab_carve(size + 1);
     if (copy && map_put(&signatures, key, copy))
         kept = memcpy(copy, parameters, size);
-    else
-        free(copy);
     pthread_mutex_unlock(&lock);
     return kept;
 }

@@ -162,7 +162,7 @@ static void begin_tracing(Launching *out, CUfunction function, CUstream stream, 
     out->arguments.extra = extra;
     out->tracing.function = function;
     out->tracing.stream = stream;
-    out->tracing.options = out->options;
+    out->tracing.options = &out->options;
     tracing_begin(&out->tracing, &out->launch, list, extra);
 }
 

@@ -13,7 +13,7 @@
     23 /* a kernel before 5.14 refuses it, and the writer takes the faults */
 #endif
 
-enum { WORTH_A_THREAD = 128 << 10, QUEUED = 16, IDLE_SECONDS = 1 };
+enum { WORTH_A_THREAD = 128 << 10, QUEUED = 16, UNMAPPED_AT_ONCE = 4, IDLE_SECONDS = 1 };
 
 typedef struct {
     Pages fresh, old;
@@ -46,19 +46,30 @@ static bool await_work(void) {
     return pager.done != pager.given;
 }
 
+static void unmap_all(Pages *list, size_t *count) {
+    while (*count)
+        unmap(list[--*count]);
+}
+
+/* Unmapping makes all of the program's threads forget where their pages are, so it is saved up. */
 static void *serve(void *unused) {
+    Pages spent[UNMAPPED_AT_ONCE];
+    size_t count = 0;
     pthread_mutex_lock(&pager.lock);
     while (await_work()) {
         Exchange next = pager.queue[pager.done % QUEUED];
         pthread_mutex_unlock(&pager.lock);
         madvise(next.fresh.start, next.fresh.size, MADV_POPULATE_WRITE);
-        unmap(next.old);
+        spent[count++] = next.old;
+        if (count == COUNT_OF(spent))
+            unmap_all(spent, &count);
         pthread_mutex_lock(&pager.lock);
         pager.done++;
         pthread_cond_broadcast(&pager.changed);
     }
     pager.is_running = false;
     pthread_mutex_unlock(&pager.lock);
+    unmap_all(spent, &count);
     return unused;
 }
 

@@ -41,6 +41,7 @@ typedef struct {
     int lost_cause;
     Lane shared;
     Lane *spares; /* of threads that have ended */
+    Pages ahead;  /* mapped at `end`, if the stream is busy */
 } Stream;
 
 static char recording[PATH_MAX];
@@ -146,9 +147,27 @@ static bool create_stream(void) {
     return false;
 }
 
+static void *map_chunk(uint32_t size) {
+    Pages ahead = stream.ahead;
+    stream.ahead = (Pages){0};
+    if (ahead.size == size)
+        return ahead.start;
+    if (ahead.start)
+        pager_exchange((Pages){0}, ahead);
+    return map_new_space(stream_file, 0, stream.end, size);
+}
+
+/* The first store to a chunk makes the system read all of it in, so the pager has to be a whole
+ * chunk ahead. */
+static Pages map_ahead(Pages latest) {
+    void *next =
+        latest.size == CHUNK_USUAL ? map_new_space(stream_file, 0, stream.end, CHUNK_USUAL) : NULL;
+    return next ? (stream.ahead = (Pages){next, CHUNK_USUAL}) : latest;
+}
+
 /* The old chunk is sealed before the new one shows, which keeps a lane in order for a reader. */
 static bool add_chunk(Lane *lane, uint32_t size) {
-    ChunkHeader *chunk = map_new_space(stream_file, 0, stream.end, size);
+    ChunkHeader *chunk = map_chunk(size);
     if (!chunk)
         return false;
     chunk->lane = lane == &stream.shared ? LANE_SHARED : LANE_THREAD;
@@ -156,10 +175,10 @@ static bool add_chunk(Lane *lane, uint32_t size) {
     chunk->state = sizeof *chunk;
     if (lane->chunk)
         lane->chunk->state = lane->used | CHUNK_SEALED;
-    pager_exchange((Pages){chunk, size}, (Pages){lane->chunk, lane->size});
-    *lane = (Lane){.chunk = chunk, .used = sizeof *chunk, .size = size};
     stream.end += size;
     stream.header->end = stream.end;
+    pager_exchange(map_ahead((Pages){chunk, size}), (Pages){lane->chunk, lane->size});
+    *lane = (Lane){.chunk = chunk, .used = sizeof *chunk, .size = size};
     return true;
 }
 

@@ -112,7 +112,6 @@ static void record_entry(TracedCall *call) {
 }
 
 HOT void calls_enter(TracedCall *call, CallSite *site) {
-    hot_fetch();
     if (!site->id)
         define(site);
     call->site = site;

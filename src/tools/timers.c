@@ -11,7 +11,7 @@
 /* A short run is timed in full. After that, time earns the right to time a launch, and little can
  * be saved up, or a program that works in bursts would pay for its pauses. As the savings run low,
  * so does each launch's chance. */
-#define PRICE (10 * NS_PER_MS)
+#define PRICE (25 * NS_PER_MS)
 #define MOST_SAVED (64 * PRICE)
 #define LOW_SAVINGS (32 * PRICE)
 
@@ -34,9 +34,9 @@ static bool is_affordable(void) {
 }
 
 HOT bool timers_wanted(const Timers *timers, uint64_t earlier) {
-    if (settings.times == TIMES_NONE || timers->count >= MOST_PENDING)
-        return false;
-    return settings.times == TIMES_ALL || earlier < ALWAYS_FIRST || is_affordable();
+    return settings.times != TIMES_NONE &&
+           (settings.times == TIMES_ALL || earlier < ALWAYS_FIRST || is_affordable()) &&
+           timers->count < MOST_PENDING;
 }
 
 void timers_add(Timers *timers, Timer *timer) {

@@ -1,6 +1,7 @@
 /* Describes kernels, records their launches, and has those looked into that the user asks for. */
 #include "base/map.h"
 #include "base/settings.h"
+#include "base/slab.h"
 #include "base/thread.h"
 #include "tools/inspect.h"
 #include "tools/timers.h"
@@ -86,7 +87,7 @@ TraceKernel *trace_kernel(Api api, Kernel *model, const TraceParameter *paramete
     pthread_mutex_lock(&lock);
     TraceKernel *kernel = map_get(&kernels, signature);
     pthread_mutex_unlock(&lock);
-    if (kernel || !signature || !(kernel = calloc(1, sizeof *kernel + count * sizeof *parameters)))
+    if (kernel || !signature || !(kernel = slab_carve(sizeof *kernel + count * sizeof *parameters)))
         return kernel;
     *kernel = (TraceKernel){model, api, signature, (uint32_t)count, .is_unknown = !parameters};
     copy_parameters(kernel, parameters);
@@ -140,6 +141,9 @@ static void look_at(TraceLaunch *launch, size_t place, bool is_after) {
 }
 
 static COLD void look_before(TraceLaunch *launch, uint64_t number) {
+    memset(&launch->views, 0, sizeof launch->views);
+    launch->doubts = 0;
+    launch->capture = NULL;
     if (launch->kernel->is_unknown)
         model_note(NOTE_UNCHECKED, 1,
                    "the driver does not tell a kernel's parameters, so its buffers are not known");

@@ -77,6 +77,7 @@ typedef struct {
     const Inspector *inspector;
     void *front;
 
+    /* The rest need not be cleared. */
     Launch launch;
     uint64_t earlier; /* launches of the kernel */
     bool is_selected;

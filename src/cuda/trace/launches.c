@@ -80,15 +80,16 @@ static COLD void stop_timer(Tracing *tracing, CUresult result) {
         timers_add(&tracing->context->tracer->timers, tracing->timer);
 }
 
-static HOT RecordTraced record_for(const Launch *shape, CUstream stream, uint32_t shared) {
-    RecordTraced record = {.stream = driver_is_legacy(stream) ? 0 : (uintptr_t)stream,
-                           .shared = shared,
-                           .dimensions = 3};
+/* Field by field: the copy of a struct that was written a moment ago stalls the processor. */
+static inline void describe(RecordTraced *record, const Launch *shape, CUstream stream,
+                            uint32_t shared) {
+    *record = (RecordTraced){.stream = driver_is_legacy(stream) ? 0 : (uintptr_t)stream,
+                             .grid = {shape->grid[0], shape->grid[1], shape->grid[2]},
+                             .block = {shape->block[0], shape->block[1], shape->block[2]},
+                             .shared = shared,
+                             .dimensions = 3};
     if (stream == CU_STREAM_PER_THREAD)
-        record.stream += (uint64_t)calls_thread() << 48;
-    memcpy(record.grid, shape->grid, sizeof record.grid);
-    memcpy(record.block, shape->block, sizeof record.block);
-    return record;
+        record->stream += (uint64_t)calls_thread() << 48;
 }
 
 static HOT void begin(TraceLaunch *traced, const CudaKernel *kernel, Context *context) {
@@ -115,9 +116,11 @@ HOT void tracing_begin(Tracing *tracing, const Launch *shape, void **list, void 
         return;
     }
     arguments_pack(&kernel, list, extra, bytes);
-    tracing->traced =
-        (TraceLaunch){kernel.traced, bytes, record_for(shape, stream, tracing->options.shared),
-                      &tracing_inspector, .front = tracing};
+    tracing->traced.kernel = kernel.traced;
+    tracing->traced.bytes = bytes;
+    tracing->traced.inspector = &tracing_inspector;
+    tracing->traced.front = tracing;
+    describe(&tracing->traced.record, shape, stream, tracing->options->shared);
     begin(&tracing->traced, &kernel, tracing->context);
     Tracer *tracer = tracing->context ? tracing->context->tracer : NULL;
     if (tracer && tracing->traced.is_selected &&
@@ -152,8 +155,8 @@ void tracing_graph(const Plan *plan, CUstream stream) {
                        NULL, NULL);
         if (!step->bytes)
             continue;
-        TraceLaunch traced = {step->kernel.traced, step->bytes,
-                              .record = record_for(&step->launch, stream, step->shared)};
+        TraceLaunch traced = {step->kernel.traced, .bytes = step->bytes};
+        describe(&traced.record, &step->launch, stream, step->shared);
         traced.record.flags = TRACED_IN_GRAPH;
         begin(&traced, &step->kernel, context);
     }

@@ -23,7 +23,7 @@ typedef struct {
     Context *context;
     CUfunction function;
     CUstream stream;
-    LaunchOptions options;
+    const LaunchOptions *options;
     Timer *timer;
     uint8_t *on_heap;
     uint8_t few[1024];
