@@ -1,3 +1,7 @@
+add_executable(uneven EXCLUDE_FROM_ALL programs/uneven.c)
+target_link_libraries(uneven PRIVATE ${CMAKE_DL_LIBS})
+add_dependencies(test_programs uneven)
+
 # The tiny machine, for the host and OpenCL in one program, and for CUDA in another.
 find_package(OpenCL QUIET)
 if(OpenCL_FOUND AND TARGET opencl_front)

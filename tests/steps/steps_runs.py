@@ -63,7 +63,7 @@ class Machine:
         if kind == "evm":
             self.start = [build / "bin/evm-example", "--backend", name]
         else:
-            program = build / "tests/steps" / ("tiny-cuda" if backend == "cuda" else "tiny")
+            program = build / "tests/steps" / (f"{kind}-cuda" if backend == "cuda" else kind)
             self.start = [program, name.replace("cpu", "host")]
         if not self.start[0].exists():
             pytest.skip(f"{self.start[0].name} is not built")
