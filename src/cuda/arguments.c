@@ -56,7 +56,7 @@ static bool gather(const CudaKernel *kernel, void **list, void **extra, void **o
 HOT void arguments_pack(const CudaKernel *kernel, void **list, void **extra, uint8_t *out) {
     Span packed;
     bool are_given = is_given(kernel, list, extra, &packed);
-    for (size_t i = 0; i < kernel->traced->count; i++) {
+    for (size_t i = 0; i < kernel->parameter_count; i++) {
         Span given = are_given ? given_for(&kernel->parameters[i], i, list, packed) : (Span){0};
         size_t room = round_up(kernel->parameters[i].size, sizeof(uint64_t));
         uint64_t word = 0;

@@ -44,6 +44,7 @@ typedef struct Context {
     CUdeviceptr heap_table;
     _Atomic uint32_t heap_records;
     bool is_heap_counted, has_patches;
+    _Atomic(Kernel *) latest_kernel; /* only in a trace */
     _Atomic uint64_t latest_launch, cleared_round, held_bytes;
     _Atomic uint64_t awaited_launch; /* the latest that gpuvet itself saw end well */
     _Atomic size_t asked_stack;      /* what the program takes the limit to be, once it is raised */

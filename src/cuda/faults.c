@@ -70,7 +70,9 @@ static RecordFinding blame_launch(Context *context, Text *detail) {
     if (!count && context->awaited_launch + 1 != context->latest_launch)
         text_puts(detail, ", for this launch or an earlier one; --sync tells which");
     Recent blamed;
-    arguments_recall(count ? first_unchecked(context, heads[0]) : context->latest_launch, &blamed);
+    uint64_t index = count ? first_unchecked(context, heads[0]) : context->latest_launch;
+    if (!arguments_recall(index, &blamed) && context->latest_kernel)
+        blamed = (Recent){index, .model = context->latest_kernel};
     return (RecordFinding){.kind = FINDING_DEVICE_FAULT,
                            .launch = blamed.index,
                            .kernel = model_kernel_id(blamed.model),

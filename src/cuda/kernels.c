@@ -134,6 +134,15 @@ HOT CudaKernel kernels_find(void *handle, Context *context) {
     return kernel;
 }
 
+void kernels_set_familiar(void *handle, Familiar familiar) {
+    if (!latch_take(&latch))
+        return;
+    CudaKernel *found = map_get(&known, (uintptr_t)handle);
+    if (found)
+        found->familiar = familiar;
+    latch_give(&latch);
+}
+
 void kernels_forget(void) {
     if (!latch_take(&latch))
         return;

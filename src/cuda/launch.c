@@ -156,8 +156,8 @@ static void probe(Launching *out, CUfunction function, const CudaKernel *kernel,
     out->ticket = metering_begin(out->context, out->stream, &launch, &out->arguments.hidden.head);
 }
 
-static void begin_tracing(Launching *out, CUfunction function, CUstream stream, void **list,
-                          void **extra) {
+static inline void begin_tracing(Launching *out, CUfunction function, CUstream stream, void **list,
+                                 void **extra) {
     out->arguments.list = list;
     out->arguments.extra = extra;
     out->tracing.function = function;
@@ -166,14 +166,9 @@ static void begin_tracing(Launching *out, CUfunction function, CUstream stream, 
     tracing_begin(&out->tracing, &out->launch, list, extra);
 }
 
-/* The caller has set the grid, the block and the options. A launch that is captured is no launch
- * yet. */
-static HOT void begin(Launching *out, CUfunction function, CUstream stream, void **list,
-                      void **extra) {
-    if (settings_trace()) {
-        begin_tracing(out, function, stream, list, extra);
-        return;
-    }
+/* A launch that is captured is no launch yet. */
+static __attribute__((noinline)) void begin_checking(Launching *out, CUfunction function,
+                                                     CUstream stream, void **list, void **extra) {
     Context *context = context_of_stream(stream);
     CudaKernel kernel = kernels_find(function, context);
     out->stream = stream;
@@ -204,11 +199,7 @@ static HOT void begin(Launching *out, CUfunction function, CUstream stream, void
     arguments_record(launch, &kernel, &out->arguments.held, !selected);
 }
 
-static HOT CUresult end(Launching *launching, CUresult result) {
-    if (settings_trace()) {
-        tracing_end(&launching->tracing, result);
-        return result;
-    }
+static __attribute__((noinline)) void end_checking(Launching *launching, CUresult result) {
     guard_after(&launching->check, launching->stream);
     deep_launched(result);
     metering_follow(launching->context, launching->ticket, launching->stream, result);
@@ -217,6 +208,22 @@ static HOT CUresult end(Launching *launching, CUresult result) {
     else if ((settings.sync || hold_is_due()) && launching->launch.index)
         launch_await(launching->stream);
     arguments_free(&launching->arguments);
+}
+
+/* The caller has set the grid, the block and the options. */
+static inline void begin(Launching *out, CUfunction function, CUstream stream, void **list,
+                         void **extra) {
+    if (settings_trace())
+        begin_tracing(out, function, stream, list, extra);
+    else
+        begin_checking(out, function, stream, list, extra);
+}
+
+static inline CUresult end(Launching *launching, CUresult result) {
+    if (!settings_trace())
+        end_checking(launching, result);
+    else if (launching->tracing.traced.kernel)
+        tracing_end(&launching->tracing, result);
     return result;
 }
 

@@ -70,6 +70,11 @@ static const char *why_left_out(const Kernel *kernel) {
     return NULL;
 }
 
+bool model_selects_all(void) {
+    return !patterns.count && !filters.count && !settings.launch_skip && !settings.launch_count &&
+           !settings.holds;
+}
+
 HOT bool model_launch_select(Launch *launch) {
     model_active();
     const char *why = why_left_out(launch->kernel);

@@ -130,6 +130,8 @@ uint64_t model_launch_count(void);
 /* Applies --kernel, --launch-skip and --launch-count; call it once for each launch, in order. If
  * the launch is left out, sets its level and reason and returns false. */
 bool model_launch_select(Launch *launch);
+/* Whether that call has nothing to do. */
+bool model_selects_all(void);
 typedef struct {
     void (*launched)(const Launch *launch, bool is_selected);
     /* In model_break: for each finding that it stops for, and then for NULL. */

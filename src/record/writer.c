@@ -195,7 +195,7 @@ static void count_loss(int cause) {
 
 /* Under the latch. Gives the lane a chunk with room for the record, or counts the record as lost.
  */
-static __attribute__((noinline)) bool renew(Lane *lane, const Pending *record) {
+static COLD bool renew(Lane *lane, const Pending *record) {
     int saved_errno = errno;
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
@@ -214,18 +214,27 @@ static bool has_room(const Lane *lane, const Pending *record) {
     return layout_record_size(&record->header) <= lane->size - lane->used;
 }
 
+static inline char *next_place(const Lane *lane) {
+    return (char *)lane->chunk + lane->used;
+}
+
+static inline void advance(Lane *lane, const RecordHeader *header) {
+    size_t size = layout_record_size(header);
+    const char *ahead = next_place(lane) + AHEAD;
+    lane->used += (uint32_t)size;
+    atomic_store_explicit(&lane->chunk->state, lane->used, memory_order_release);
+    fetch_ahead(ahead, MIN(size, AHEAD));
+}
+
 static inline void publish(Lane *lane, const Pending *record) {
     const RecordHeader *header = &record->header;
-    char *at = (char *)lane->chunk + lane->used;
+    char *at = next_place(lane);
     memcpy(at, header, sizeof *header);
     if (header->body_size)
         memcpy(at + sizeof *header, record->body, header->body_size);
     if (header->tail_size)
         memcpy(at + sizeof *header + header->body_size, record->tail, header->tail_size);
-    size_t size = layout_record_size(header);
-    lane->used += (uint32_t)size;
-    atomic_store_explicit(&lane->chunk->state, lane->used, memory_order_release);
-    fetch_ahead(at + AHEAD, MIN(size, AHEAD));
+    advance(lane, header);
 }
 
 static inline void append_locked(Lane *lane, const Pending *record) {
@@ -240,6 +249,24 @@ HOT void writer_append_tail(RecordType type, const void *body, size_t size, cons
                             size_t tail_size) {
     RecordHeader header = {(uint16_t)type, (uint16_t)size, (uint32_t)MIN(tail_size, TAIL_MAX)};
     append_locked(&stream.shared, &(Pending){header, body, tail});
+}
+
+HOT void *writer_reserve(RecordType type, size_t size, size_t tail_size) {
+    Pending record = {.header = {(uint16_t)type, (uint16_t)size, (uint32_t)tail_size}};
+    if (!manifest || !latch_take(&stream.latch))
+        return NULL;
+    if (!has_room(&stream.shared, &record) && !renew(&stream.shared, &record)) {
+        latch_give(&stream.latch);
+        return NULL;
+    }
+    RecordHeader *header = (RecordHeader *)next_place(&stream.shared);
+    *header = record.header;
+    return header + 1;
+}
+
+HOT void writer_publish(void) {
+    advance(&stream.shared, (const RecordHeader *)next_place(&stream.shared));
+    latch_give(&stream.latch);
 }
 
 void writer_append(RecordType type, const void *body, size_t size) {

@@ -22,6 +22,10 @@ bool writer_sibling(char path[PATH_MAX], const char *suffix);
 void writer_append(RecordType type, const void *body, size_t size);
 void writer_append_tail(RecordType type, const void *body, size_t size, const void *tail,
                         size_t tail_size);
+/* The same in two steps, for a caller that writes in place: gives zeroed room for the body and a
+ * small tail, or NULL. Other threads wait until it is published. */
+void *writer_reserve(RecordType type, size_t size, size_t tail_size);
+void writer_publish(void);
 /* Appends to the calling thread's own lane, without a lock. For launches. */
 void writer_append_local(RecordType type, const void *body, size_t size);
 

@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "base/settings.h"
 #include "device/digest.h"
+#include "record/writer.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -103,7 +104,7 @@ static COLD void define(CallSite *site) {
     site->id = model_string(name);
 }
 
-static void record_entry(TracedCall *call) {
+static HOT __attribute__((noinline)) void record_entry(TracedCall *call) {
     call->entry = ENTRY_WRITTEN;
     thread.entered = clock_ns();
     RecordCall record = {thread.entered, calls_thread(), call->site->id};
@@ -146,13 +147,13 @@ HOT void calls_leave(TracedCall *call, int status, const char *failure, uint64_t
         return;
     if (call->entry == ENTRY_DUE)
         record_entry(call);
-    RecordReturn record = {call->entry == ENTRY_IN_LAUNCH ? 0 : clock_ns(),
-                           value,
-                           calls_thread(),
-                           call->site->id,
-                           status,
-                           failure ? model_string(failure) : 0};
-    model_record(RECORD_RETURN, &record, sizeof record, (Span){0});
+    uint64_t time = call->entry == ENTRY_IN_LAUNCH ? 0 : clock_ns();
+    uint32_t name = failure ? model_string(failure) : 0;
+    RecordReturn *record = writer_reserve(RECORD_RETURN, sizeof *record, 0);
+    if (!record)
+        return;
+    *record = (RecordReturn){time, value, calls_thread(), call->site->id, status, name};
+    writer_publish();
 }
 
 bool calls_memory_grew(void) {

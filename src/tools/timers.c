@@ -15,7 +15,7 @@
 #define MOST_SAVED (64 * PRICE)
 #define LOW_SAVINGS (32 * PRICE)
 
-enum { ALWAYS_FIRST = 4, SHORT_RUN = 2048, MOST_PENDING = 1 << 16 };
+enum { SHORT_RUN = 2048, MOST_PENDING = 1 << 16 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -35,7 +35,7 @@ static bool is_affordable(void) {
 
 HOT bool timers_wanted(const Timers *timers, uint64_t earlier) {
     return settings.times != TIMES_NONE &&
-           (settings.times == TIMES_ALL || earlier < ALWAYS_FIRST || is_affordable()) &&
+           (settings.times == TIMES_ALL || earlier < TIMERS_ALWAYS_FIRST || is_affordable()) &&
            timers->count < MOST_PENDING;
 }
 

@@ -19,6 +19,8 @@ typedef struct {
     atomic_uint count;
 } Timers;
 
+enum { TIMERS_ALWAYS_FIRST = 4 };
+
 /* Timing a launch costs several times what recording it does. So a flood of launches is sampled at
  * random, except for each kernel's first few; `earlier` counts those of this one. */
 bool timers_wanted(const Timers *timers, uint64_t earlier);

@@ -1,8 +1,8 @@
 /* Describes kernels, records their launches, and has those looked into that the user asks for. */
 #include "base/map.h"
 #include "base/settings.h"
-#include "base/slab.h"
 #include "base/thread.h"
+#include "record/writer.h"
 #include "tools/inspect.h"
 #include "tools/timers.h"
 #include "types/demangle.h"
@@ -87,7 +87,7 @@ TraceKernel *trace_kernel(Api api, Kernel *model, const TraceParameter *paramete
     pthread_mutex_lock(&lock);
     TraceKernel *kernel = map_get(&kernels, signature);
     pthread_mutex_unlock(&lock);
-    if (kernel || !signature || !(kernel = slab_carve(sizeof *kernel + count * sizeof *parameters)))
+    if (kernel || !signature || !(kernel = calloc(1, sizeof *kernel + count * sizeof *parameters)))
         return kernel;
     *kernel = (TraceKernel){model, api, signature, (uint32_t)count, .is_unknown = !parameters};
     copy_parameters(kernel, parameters);
@@ -141,9 +141,6 @@ static void look_at(TraceLaunch *launch, size_t place, bool is_after) {
 }
 
 static COLD void look_before(TraceLaunch *launch, uint64_t number) {
-    memset(&launch->views, 0, sizeof launch->views);
-    launch->doubts = 0;
-    launch->capture = NULL;
     if (launch->kernel->is_unknown)
         model_note(NOTE_UNCHECKED, 1,
                    "the driver does not tell a kernel's parameters, so its buffers are not known");
@@ -180,7 +177,7 @@ static uint32_t stack_for(TraceLaunch *launch) {
     return is_first || launch->is_watched || settings.sync ? model_stack() : 0;
 }
 
-HOT void trace_begin(TraceLaunch *launch) {
+void trace_begin(TraceLaunch *launch) {
     TraceKernel *kernel = launch->kernel;
     RecordTraced *record = &launch->record;
     launch->launch = (Launch){kernel->model, .index = model_launch_reserve(1)};
@@ -200,7 +197,7 @@ HOT void trace_begin(TraceLaunch *launch) {
                  (Span){(const char *)launch->bytes, kernel->size});
 }
 
-HOT void trace_end(TraceLaunch *launch, bool is_made) {
+void trace_end(TraceLaunch *launch, bool is_made) {
     if (!launch->is_watched)
         return;
     bool has_ended = is_made && launch->inspector->wait(launch->front);
@@ -209,6 +206,23 @@ HOT void trace_end(TraceLaunch *launch, bool is_made) {
     if (launch->capture)
         capture_after(launch, has_ended);
     vec_free(&launch->views);
+}
+
+Familiar trace_familiar(const TraceLaunch *launch) {
+    bool is_familiar = launch->earlier >= TIMERS_ALWAYS_FIRST && model_selects_all() &&
+                       !looks_into_launches() && !settings.sync;
+    return (Familiar){is_familiar ? launch->kernel->signature : 0, launch->kernel->size};
+}
+
+HOT RecordTraced *trace_reserve(Familiar kernel, uint64_t *index) {
+    *index = model_launch_reserve(1);
+    RecordTraced *record = writer_reserve(RECORD_TRACED, sizeof *record, kernel.size);
+    if (record) {
+        record->index = *index;
+        record->signature = kernel.signature;
+        calls_launch(record, true);
+    }
+    return record;
 }
 
 void trace_forked(void) {

@@ -122,6 +122,36 @@ TEST(tails_of_any_length_come_back_whole) {
         assert_int_equal(strlen(string->tail), string->string.id);
 }
 
+enum { BUSY_RECORDS = 8000, BUSY_TAIL = 1001 };
+
+/* The thread's small chunks take the place of those that are mapped ahead for the shared lane. */
+static void write_busily(void) {
+    writer_open(folder);
+    for (uint32_t id = 1; id <= BUSY_RECORDS; id++) {
+        RecordString *string = writer_reserve(RECORD_STRING, sizeof *string, BUSY_TAIL);
+        string->id = id;
+        memset(string + 1, 'x', id % BUSY_TAIL);
+        writer_publish();
+        writer_append_local(RECORD_LAUNCH, &(RecordLaunch){.index = id}, sizeof(RecordLaunch));
+    }
+}
+
+TEST(a_busy_stream_is_whole_and_its_room_starts_zeroed) {
+    record(write_busily);
+    assert_null(read_all()->damage);
+    uint32_t strings = 0, launches = 0;
+    VEC_EACH (next, &seen) {
+        if (next->type == RECORD_LAUNCH) {
+            assert_int_equal(next->launch.index, ++launches);
+        } else {
+            assert_int_equal(next->string.id, ++strings);
+            assert_int_equal(strlen(next->tail), strings % BUSY_TAIL);
+        }
+    }
+    assert_int_equal(strings, BUSY_RECORDS);
+    assert_int_equal(launches, BUSY_RECORDS);
+}
+
 static void write_from_the_future(void) {
     writer_open(folder);
     writer_append_tail(999, "body", 4, "tail", 4);
@@ -282,6 +312,7 @@ int main(void) {
         cmocka_unit_test(records_survive_sigkill_in_order),
         cmocka_unit_test(the_manifest_says_what_ran_and_how_it_ended),
         cmocka_unit_test(tails_of_any_length_come_back_whole),
+        cmocka_unit_test(a_busy_stream_is_whole_and_its_room_starts_zeroed),
         cmocka_unit_test(unknown_types_and_added_fields_are_skipped),
         cmocka_unit_test(a_stack_cannot_claim_more_frames_than_it_has),
         cmocka_unit_test(each_kind_of_damage_is_named_and_earlier_records_stay),

@@ -19,7 +19,7 @@ struct Tracer {
 
 /* One launch, from before the driver's call until after it. */
 typedef struct {
-    TraceLaunch traced; /* has no kernel if it is not traced */
+    TraceLaunch traced; /* has no kernel if tracing_end is not to be called */
     Context *context;
     CUfunction function;
     CUstream stream;
