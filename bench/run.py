@@ -52,7 +52,7 @@ HEAP_PATTERNS = {
 }
 # For each tool, its processes and its turns. A trace's cost is small, and needs more of both.
 CHECKED_STEPS = {PLAIN: (5, 30), GPUVET: (5, 30), PEER: (1, 2)}
-TRACED_STEPS = {PLAIN: (10, 120), TRACE: (10, 120)}
+TRACED_STEPS = {PLAIN: (10, 240), TRACE: (10, 240)}
 WARM_UP_STEPS, STEPS_PER_TURN = 5, 10
 Plan = dict[str, tuple[int, int]]
 Ask = Callable[[str], list[str]]

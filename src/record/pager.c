@@ -13,7 +13,7 @@
     23 /* a kernel before 5.14 refuses it, and the writer takes the faults */
 #endif
 
-enum { WORTH_A_THREAD = 128 << 10, QUEUED = 16, UNMAPPED_AT_ONCE = 4, IDLE_SECONDS = 1 };
+enum { WORTH_A_THREAD = 128 << 10, QUEUED = 16, IDLE_SECONDS = 1 };
 
 typedef struct {
     Pages fresh, old;
@@ -46,34 +46,24 @@ static bool await_work(void) {
     return pager.done != pager.given;
 }
 
-static void unmap_all(Pages *list, size_t *count) {
-    while (*count)
-        unmap(list[--*count]);
-}
-
-/* Unmapping makes all of the program's threads forget where their pages are, so it is saved up. */
 static void *serve(void *unused) {
-    Pages spent[UNMAPPED_AT_ONCE];
-    size_t count = 0;
     pthread_mutex_lock(&pager.lock);
     while (await_work()) {
         Exchange next = pager.queue[pager.done % QUEUED];
         pthread_mutex_unlock(&pager.lock);
         madvise(next.fresh.start, next.fresh.size, MADV_POPULATE_WRITE);
-        spent[count++] = next.old;
-        if (count == COUNT_OF(spent))
-            unmap_all(spent, &count);
+        unmap(next.old);
         pthread_mutex_lock(&pager.lock);
         pager.done++;
         pthread_cond_broadcast(&pager.changed);
     }
     pager.is_running = false;
     pthread_mutex_unlock(&pager.lock);
-    unmap_all(spent, &count);
     return unused;
 }
 
-/* Work stays in order, so pages are never touched after they were unmapped. */
+/* Work stays in order, so pages are never touched after they were unmapped. Waking the thread costs
+ * the program time, and so does each round of unmapping, so old pages wait for company. */
 void pager_exchange(Pages fresh, Pages old) {
     pthread_mutex_lock(&pager.lock);
     while (pager.given - pager.done == QUEUED)
@@ -84,7 +74,8 @@ void pager_exchange(Pages fresh, Pages old) {
         pager.queue[pager.given++ % QUEUED] = (Exchange){fresh, old};
     else
         unmap(old);
-    pthread_cond_broadcast(&pager.changed);
+    if (fresh.size || pager.given - pager.done >= QUEUED / 2)
+        pthread_cond_broadcast(&pager.changed);
     pthread_mutex_unlock(&pager.lock);
 }
 

@@ -9,7 +9,8 @@ typedef struct {
     size_t size;
 } Pages;
 
-/* Makes `fresh` ready for writing, and unmaps `old`, now or soon. Only this may unmap `fresh`. */
+/* Makes `fresh` ready for writing, and unmaps `old`, now or soon. Only this may unmap `fresh`, or a
+ * part of it. */
 void pager_exchange(Pages fresh, Pages old);
 void pager_forked(void);
 

@@ -20,6 +20,7 @@
 
 /* A lane's chunks double from the first size to the usual one, so that short runs stay small. */
 enum { CHUNK_FIRST = 16 << 10, CHUNK_USUAL = 1 << 20, TAIL_MAX = CHUNK_MAX / 2, AHEAD = 2048 };
+enum { MAPPED_AHEAD = 4 * CHUNK_USUAL };
 
 typedef struct Lane {
     ChunkHeader *chunk;
@@ -147,27 +148,28 @@ static bool create_stream(void) {
     return false;
 }
 
-static void *map_chunk(uint32_t size) {
+/* Takes the start of what is mapped ahead. If that is too little, it is given up. */
+static void *take_ahead(uint32_t size) {
     Pages ahead = stream.ahead;
-    stream.ahead = (Pages){0};
-    if (ahead.size == size)
-        return ahead.start;
-    if (ahead.start)
+    bool is_enough = ahead.size >= size;
+    stream.ahead = is_enough ? (Pages){(char *)ahead.start + size, ahead.size - size} : (Pages){0};
+    if (!is_enough && ahead.size)
         pager_exchange((Pages){0}, ahead);
-    return map_new_space(stream_file, 0, stream.end, size);
+    return is_enough ? ahead.start : NULL;
 }
 
 /* The first store to a chunk makes the system read all of it in, so the pager has to be a whole
- * chunk ahead. */
-static Pages map_ahead(Pages latest) {
-    void *next =
-        latest.size == CHUNK_USUAL ? map_new_space(stream_file, 0, stream.end, CHUNK_USUAL) : NULL;
-    return next ? (stream.ahead = (Pages){next, CHUNK_USUAL}) : latest;
+ * chunk ahead. Several are mapped at once, since the system's code is cold each time. */
+static void map_ahead(void) {
+    void *start = map_new_space(stream_file, 0, stream.end, MAPPED_AHEAD);
+    stream.ahead = (Pages){start, start ? MAPPED_AHEAD : 0};
+    pager_exchange(stream.ahead, (Pages){0});
 }
 
 /* The old chunk is sealed before the new one shows, which keeps a lane in order for a reader. */
 static bool add_chunk(Lane *lane, uint32_t size) {
-    ChunkHeader *chunk = map_chunk(size);
+    ChunkHeader *ready = take_ahead(size);
+    ChunkHeader *chunk = ready ? ready : map_new_space(stream_file, 0, stream.end, size);
     if (!chunk)
         return false;
     chunk->lane = lane == &stream.shared ? LANE_SHARED : LANE_THREAD;
@@ -175,10 +177,12 @@ static bool add_chunk(Lane *lane, uint32_t size) {
     chunk->state = sizeof *chunk;
     if (lane->chunk)
         lane->chunk->state = lane->used | CHUNK_SEALED;
+    pager_exchange((Pages){chunk, ready ? 0 : size}, (Pages){lane->chunk, lane->size});
+    *lane = (Lane){.chunk = chunk, .used = sizeof *chunk, .size = size};
     stream.end += size;
     stream.header->end = stream.end;
-    pager_exchange(map_ahead((Pages){chunk, size}), (Pages){lane->chunk, lane->size});
-    *lane = (Lane){.chunk = chunk, .used = sizeof *chunk, .size = size};
+    if (size == CHUNK_USUAL && !stream.ahead.size)
+        map_ahead();
     return true;
 }
 
