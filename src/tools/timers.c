@@ -10,29 +10,26 @@
 
 /* A short run is timed in full. After that, time earns the right to time a launch, and little can
  * be saved up, or a program that works in bursts would pay for its pauses. As the savings run low,
- * so does each launch's chance. A launch that is chosen brings its followers along, since a timer
- * on its own finds the driver's code cold, and then costs six times as much. */
+ * so does each launch's chance. */
 #define PRICE (25 * NS_PER_MS)
 #define MOST_SAVED (64 * PRICE)
 #define LOW_SAVINGS (32 * PRICE)
 
-enum { SHORT_RUN = 2048, BURST = 16, MOST_PENDING = 1 << 16 };
+enum { SHORT_RUN = 2048, MOST_PENDING = 1 << 16 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static bool is_affordable(void) {
-    static HOT_DATA _Atomic uint64_t spent_until;
-    static HOT_DATA _Atomic int64_t granted = SHORT_RUN;
+    static HOT_DATA _Atomic uint64_t spent_until, given;
     static _Thread_local uint64_t random;
-    if (granted > 0 && --granted >= 0)
+    if (given < SHORT_RUN && ++given <= SHORT_RUN)
         return true;
     uint64_t now = calls_entry_time() + MOST_SAVED;
     uint64_t spent = MAX(spent_until, now - MOST_SAVED);
     random = random * 0x5851f42d4c957f2dU + 0x14057b7ef767814fU;
     if (spent + (random >> 33) % LOW_SAVINGS >= now)
         return false;
-    spent_until = spent + BURST * PRICE;
-    granted = BURST - 1;
+    spent_until = spent + PRICE;
     return true;
 }
 
