@@ -10,6 +10,9 @@
 #define HOT_DATA __attribute__((section("gpuvet_hot_data")))
 /* Keeps a function that seldom runs out of its HOT caller. */
 #define COLD __attribute__((noinline, cold))
+/* Puts the usual case in a straight line. */
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 /* As &errno, but without a call into the C library. */
 static inline int *hot_errno(void) {

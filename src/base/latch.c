@@ -9,6 +9,8 @@
 
 enum { SPINS = 2000, NAP_NANOSECONDS = 20000 };
 
+_Thread_local char latch_self;
+
 /* The plain system call, since a thread must not be cancelled here. */
 static void nap(void) {
     int saved_errno = errno;
@@ -18,10 +20,10 @@ static void nap(void) {
 
 bool latch_await(Latch *latch) {
     for (unsigned tries = 1;; tries++) {
-        pthread_t holder = atomic_load_explicit(&latch->holder, memory_order_relaxed);
-        if (holder == pthread_self())
+        const void *holder = atomic_load_explicit(&latch->holder, memory_order_relaxed);
+        if (holder == &latch_self)
             return false;
-        if (!holder && atomic_compare_exchange_weak(&latch->holder, &holder, pthread_self()))
+        if (!holder && atomic_compare_exchange_weak(&latch->holder, &holder, &latch_self))
             return true;
         if (tries % SPINS == 0)
             nap();

@@ -5,14 +5,16 @@
 
 #include "base/util.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 typedef struct {
-    _Atomic pthread_t holder;
+    _Atomic(const void *) holder;
 } Latch;
 
-bool latch_await(Latch *latch);
+/* Its address stands for the thread, without a call. */
+extern _Thread_local char latch_self;
+
+COLD bool latch_await(Latch *latch);
 
 /* A program's ThreadSanitizer sees our calls of memcpy and mmap, but not our atomics. Unless it is
  * told of the latch, it reports races and changes the program's exit status. */
@@ -21,9 +23,9 @@ __attribute__((weak)) void __tsan_release(void *address);
 
 /* False if this thread holds it already, as when a signal handler calls exit. */
 static inline bool latch_take(Latch *latch) {
-    pthread_t nobody = 0;
+    const void *nobody = NULL;
     bool is_taken =
-        atomic_compare_exchange_strong_explicit(&latch->holder, &nobody, pthread_self(),
+        atomic_compare_exchange_strong_explicit(&latch->holder, &nobody, &latch_self,
                                                 memory_order_acquire, memory_order_relaxed) ||
         latch_await(latch);
     if (__builtin_expect(__tsan_acquire != NULL, 0))
@@ -39,7 +41,7 @@ static inline void latch_hold(Latch *latch) {
 static inline void latch_give(Latch *latch) {
     if (__builtin_expect(__tsan_release != NULL, 0))
         __tsan_release(latch);
-    atomic_store_explicit(&latch->holder, 0, memory_order_release);
+    atomic_store_explicit(&latch->holder, NULL, memory_order_release);
 }
 
 #endif

@@ -11,8 +11,7 @@ enum { USUAL_USES = 1000 / sizeof(Use) };
 
 static HOT_DATA _Atomic(Recent *) recent;
 
-/* `extra` is a list of keys and values, with all arguments packed in one buffer. */
-static bool unpack(void **extra, Span *out) {
+HOT bool arguments_unpack(void **extra, Span *out) {
     const size_t *size = NULL;
     *out = (Span){0};
     for (; extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
@@ -37,7 +36,8 @@ static Span given_for(const ManifestParameter *parameter, size_t nth, void **lis
 
 static HOT bool is_given(const CudaKernel *kernel, void **list, void **extra, Span *packed) {
     *packed = (Span){0};
-    return !kernel->parameter_count || (!list != !extra && (list || unpack(extra, packed)));
+    return !kernel->parameter_count ||
+           (!list != !extra && (list || arguments_unpack(extra, packed)));
 }
 
 static bool gather(const CudaKernel *kernel, void **list, void **extra, void **out) {
@@ -53,10 +53,10 @@ static bool gather(const CudaKernel *kernel, void **list, void **extra, void **o
     return true;
 }
 
-HOT void arguments_pack(const CudaKernel *kernel, void **list, void **extra, uint8_t *out) {
+void arguments_pack(const CudaKernel *kernel, void **list, void **extra, uint8_t *out) {
     Span packed;
     bool are_given = is_given(kernel, list, extra, &packed);
-    for (size_t i = 0; i < kernel->parameter_count; i++) {
+    for (size_t i = 0; i < kernel->traced->count; i++) {
         Span given = are_given ? given_for(&kernel->parameters[i], i, list, packed) : (Span){0};
         size_t room = round_up(kernel->parameters[i].size, sizeof(uint64_t));
         uint64_t word = 0;

@@ -44,6 +44,8 @@ void arguments_prove(Arguments *arguments, const CudaKernel *kernel, const uint3
 void arguments_unbound(Arguments *arguments, const CudaKernel *kernel);
 void arguments_free(Arguments *arguments);
 
+/* `extra` is a list of keys and values, with all arguments packed in one buffer. */
+bool arguments_unpack(void **extra, Span *out);
 /* Lays them out as a TraceLaunch has them. What the program does not give is zero. */
 void arguments_pack(const CudaKernel *kernel, void **list, void **extra, uint8_t *out);
 

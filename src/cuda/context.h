@@ -67,6 +67,11 @@ Context *context_of_stream(CUstream stream);
 /* The same, but sets none up. For NULL, the current one. */
 Context *context_known(CUcontext handle);
 Context *context_first(void);
+/* In a trace, for the blame of a fault. */
+static inline void context_note_launch(Context *context, uint64_t index, Kernel *kernel) {
+    atomic_store_explicit(&context->latest_kernel, kernel, memory_order_relaxed);
+    atomic_store_explicit(&context->latest_launch, index, memory_order_relaxed);
+}
 /* As driver_stream_id, for a stream of this context. */
 uint64_t context_stream_id(const Context *context, CUstream stream);
 /* Whether the latest attempt to set one up has failed. */

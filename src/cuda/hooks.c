@@ -12,6 +12,7 @@
 #include "cuda/memory.h"
 #include "cuda/reports.h"
 #include "cuda/teardown.h"
+#include "cuda/trace/familiar.h"
 #include "cuda/trace/tracing.h"
 #include "tools/quarantine.h"
 
@@ -52,6 +53,12 @@ static HOT void leave(TracedCall *traced, CUresult result) {
     calls_leave(traced, (int)result, result ? driver_error_name(result) : NULL, 0);
 }
 
+static inline CUresult leave_familiar(const CallSite *site, const char *call, CUresult result) {
+    const char *failure = UNLIKELY(result) ? driver_error_name(hooks_finish(call, result)) : NULL;
+    calls_leave_launch(site, (int)result, failure);
+    return result;
+}
+
 static void hooks_substitute(const char *name, void **entry, int version);
 
 #define FORWARD(arguments) real arguments
@@ -87,30 +94,49 @@ static void hooks_substitute(const char *name, void **entry, int version);
         planned;                                                                                   \
     })
 
+#define FOR_OWN_STREAM(config) launch_in_own_stream(config, &(CUlaunchConfig){0})
+
 // NOLINTBEGIN(bugprone-macro-parentheses)
+#undef LAUNCH
 #define USE(name, parameters)
+#define AROUND(name, parameters, arguments, body)                                                  \
+    int *own_errno = hot_errno(), saved_errno = *own_errno;                                        \
+    driver_open(NULL);                                                                             \
+    CUresult(*real) parameters = driver.name;                                                      \
+    __attribute__((unused)) const char *call;                                                      \
+    bool is_active = model_active() && !inherited, is_traced = is_active && settings_trace();      \
+    TracedCall traced;                                                                             \
+    if (is_traced)                                                                                 \
+        CALL_ENTER(&site_##name, arguments);                                                       \
+    CUresult result = is_active ? (body) : real arguments;                                         \
+    if (is_traced)                                                                                 \
+        leave(&traced, result);                                                                    \
+    if (settings.sync | settings.holds)                                                            \
+        model_break();                                                                             \
+    *own_errno = saved_errno;                                                                      \
+    return result
 #define HOOK(name, parameters, arguments, body)                                                    \
+    static CallSite site_##name = CALL_SITE(#name, parameters);                                    \
     EXPORT CUresult hook_##name parameters __asm__(#name);                                         \
     CUresult hook_##name parameters {                                                              \
-        int *own_errno = hot_errno(), saved_errno = *own_errno;                                    \
-        driver_open(NULL);                                                                         \
-        CUresult(*real) parameters = driver.name;                                                  \
-        __attribute__((unused)) const char *call;                                                  \
-        bool is_active = model_active() && !inherited, is_traced = is_active && settings_trace();  \
-        TracedCall traced;                                                                         \
-        if (is_traced)                                                                             \
-            CALL_ENTER(#name, parameters, arguments);                                              \
-        CUresult result = is_active ? (body) : real arguments;                                     \
-        if (is_traced)                                                                             \
-            leave(&traced, result);                                                                \
-        if (settings.sync | settings.holds)                                                        \
-            model_break();                                                                         \
-        *own_errno = saved_errno;                                                                  \
-        return result;                                                                             \
+        AROUND(name, parameters, arguments, body);                                                 \
+    }
+#define LAUNCH(name, shown, parameters, given, body, config)                                       \
+    static HOT_DATA CallSite site_##name = CALL_SITE(#name, parameters);                           \
+    static __attribute__((noinline)) CUresult whole_##name parameters {                            \
+        AROUND(name, parameters, given, hooks_finish(shown, body));                                \
+    }                                                                                              \
+    EXPORT CUresult hook_##name parameters __asm__(#name);                                         \
+    HOT CUresult hook_##name parameters {                                                          \
+        if (LIKELY(familiar_any() &&                                                               \
+                   familiar_record(&site_##name, config, function, arguments, extra)))             \
+            return leave_familiar(&site_##name, shown, driver.name given);                         \
+        return whole_##name given;                                                                 \
     }
 // NOLINTEND(bugprone-macro-parentheses)
 #include "cuda/calls.def"
 #undef HOOK
+#undef LAUNCH
 
 typedef struct {
     const char *symbol;
@@ -176,6 +202,7 @@ static void *wrap_symbol(const char *name, void *real) {
 }
 
 static void forked(void) {
+    familiar_forked();
     inherited |= context_first() || modules_any();
 }
 

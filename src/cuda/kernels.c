@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "base/settings.h"
 #include "base/slab.h"
+#include "cuda/trace/familiar.h"
 #include "cuda/trace/tracing.h"
 
 #include <pthread.h>
@@ -134,16 +135,8 @@ HOT CudaKernel kernels_find(void *handle, Context *context) {
     return kernel;
 }
 
-void kernels_set_familiar(void *handle, Familiar familiar) {
-    if (!latch_take(&latch))
-        return;
-    CudaKernel *found = map_get(&known, (uintptr_t)handle);
-    if (found)
-        found->familiar = familiar;
-    latch_give(&latch);
-}
-
 void kernels_forget(void) {
+    familiar_forget();
     if (!latch_take(&latch))
         return;
     size_t cursor = 0;

@@ -156,19 +156,24 @@ static void probe(Launching *out, CUfunction function, const CudaKernel *kernel,
     out->ticket = metering_begin(out->context, out->stream, &launch, &out->arguments.hidden.head);
 }
 
-static inline void begin_tracing(Launching *out, CUfunction function, CUstream stream, void **list,
-                                 void **extra) {
+static void begin_tracing(Launching *out, CUfunction function, CUstream stream, void **list,
+                          void **extra) {
     out->arguments.list = list;
     out->arguments.extra = extra;
     out->tracing.function = function;
     out->tracing.stream = stream;
-    out->tracing.options = &out->options;
+    out->tracing.options = out->options;
     tracing_begin(&out->tracing, &out->launch, list, extra);
 }
 
-/* A launch that is captured is no launch yet. */
-static __attribute__((noinline)) void begin_checking(Launching *out, CUfunction function,
-                                                     CUstream stream, void **list, void **extra) {
+/* The caller has set the grid, the block and the options. A launch that is captured is no launch
+ * yet. */
+static HOT void begin(Launching *out, CUfunction function, CUstream stream, void **list,
+                      void **extra) {
+    if (settings_trace()) {
+        begin_tracing(out, function, stream, list, extra);
+        return;
+    }
     Context *context = context_of_stream(stream);
     CudaKernel kernel = kernels_find(function, context);
     out->stream = stream;
@@ -199,7 +204,11 @@ static __attribute__((noinline)) void begin_checking(Launching *out, CUfunction 
     arguments_record(launch, &kernel, &out->arguments.held, !selected);
 }
 
-static __attribute__((noinline)) void end_checking(Launching *launching, CUresult result) {
+static HOT CUresult end(Launching *launching, CUresult result) {
+    if (settings_trace()) {
+        tracing_end(&launching->tracing, result);
+        return result;
+    }
     guard_after(&launching->check, launching->stream);
     deep_launched(result);
     metering_follow(launching->context, launching->ticket, launching->stream, result);
@@ -208,22 +217,6 @@ static __attribute__((noinline)) void end_checking(Launching *launching, CUresul
     else if ((settings.sync || hold_is_due()) && launching->launch.index)
         launch_await(launching->stream);
     arguments_free(&launching->arguments);
-}
-
-/* The caller has set the grid, the block and the options. */
-static inline void begin(Launching *out, CUfunction function, CUstream stream, void **list,
-                         void **extra) {
-    if (settings_trace())
-        begin_tracing(out, function, stream, list, extra);
-    else
-        begin_checking(out, function, stream, list, extra);
-}
-
-static inline CUresult end(Launching *launching, CUresult result) {
-    if (!settings_trace())
-        end_checking(launching, result);
-    else if (launching->tracing.traced.kernel)
-        tracing_end(&launching->tracing, result);
     return result;
 }
 
@@ -271,11 +264,12 @@ HOT CUresult launch_configured(const CUlaunchConfig *config, CUfunction function
                                                       it.arguments.extra)));
 }
 
-CUresult launch_configured_per_thread(const CUlaunchConfig *config, CUfunction function,
-                                      void **arguments, void **extra) {
-    CUlaunchConfig own = config ? *config : (CUlaunchConfig){0};
-    own.hStream = driver_own_stream(own.hStream);
-    return launch_configured(config ? &own : NULL, function, arguments, extra);
+const CUlaunchConfig *launch_in_own_stream(const CUlaunchConfig *config, CUlaunchConfig *room) {
+    if (!config)
+        return NULL;
+    *room = *config;
+    room->hStream = driver_own_stream(room->hStream);
+    return room;
 }
 
 CUresult launch_on_devices(CUDA_LAUNCH_PARAMS *list, unsigned count, unsigned flags) {

@@ -19,8 +19,8 @@ CUresult launch_cooperative(CUfunction function, unsigned gx, unsigned gy, unsig
                             void **arguments);
 CUresult launch_configured(const CUlaunchConfig *config, CUfunction function, void **arguments,
                            void **extra);
-CUresult launch_configured_per_thread(const CUlaunchConfig *config, CUfunction function,
-                                      void **arguments, void **extra);
+/* What `config`, which may be NULL, means to a call with a default stream for each thread. */
+const CUlaunchConfig *launch_in_own_stream(const CUlaunchConfig *config, CUlaunchConfig *room);
 CUresult launch_on_devices(CUDA_LAUNCH_PARAMS *list, unsigned count, unsigned flags);
 CUresult launch_legacy(CUfunction function, int width, int height, CUstream stream);
 

@@ -63,12 +63,10 @@ typedef struct {
     bool writes_unseen;      /* it is rewritten, but has stores that only the guard can see */
     const Context *ready_in; /* where it was last made ready */
     TraceKernel *traced;     /* only in a trace */
-    Familiar familiar;
 } CudaKernel;
 
 /* Also makes it ready to run in `context`, or at its home if it has one; but not for NULL. */
 CudaKernel kernels_find(void *handle, Context *context);
-void kernels_set_familiar(void *handle, Familiar familiar);
 Kernel *kernels_model(const Code *code, const ManifestKernel *kernel);
 /* Handles may be given out again. */
 void kernels_forget(void);

@@ -35,11 +35,12 @@ static void leave(TracedCall *traced, const Call *call, uint64_t value) {
 }
 
 #define AROUND(name, parameters, arguments, body, value)                                           \
+    static CallSite site = CALL_SITE(#name, parameters);                                           \
     Call begun = ocl_call_begin(#name), *call = &begun;                                            \
     TracedCall traced;                                                                             \
     bool is_traced = settings_trace();                                                             \
     if (is_traced)                                                                                 \
-        CALL_ENTER(#name, parameters, arguments);                                                  \
+        CALL_ENTER(&site, arguments);                                                              \
     body;                                                                                          \
     if (is_traced)                                                                                 \
         leave(&traced, call, value);                                                               \

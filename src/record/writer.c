@@ -257,9 +257,9 @@ HOT void writer_append_tail(RecordType type, const void *body, size_t size, cons
 
 HOT void *writer_reserve(RecordType type, size_t size, size_t tail_size) {
     Pending record = {.header = {(uint16_t)type, (uint16_t)size, (uint32_t)tail_size}};
-    if (!manifest || !latch_take(&stream.latch))
+    if (UNLIKELY(!manifest) || !latch_take(&stream.latch))
         return NULL;
-    if (!has_room(&stream.shared, &record) && !renew(&stream.shared, &record)) {
+    if (UNLIKELY(!has_room(&stream.shared, &record)) && !renew(&stream.shared, &record)) {
         latch_give(&stream.latch);
         return NULL;
     }

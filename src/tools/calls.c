@@ -1,7 +1,6 @@
 /* Writes the records of calls, buffers and copies. */
 #include "tools/calls.h"
 
-#include "base/clock.h"
 #include "base/map.h"
 #include "base/settings.h"
 #include "device/digest.h"
@@ -12,26 +11,19 @@
 
 enum { LONGEST_TEXT = 1024, GROWTH = 16, NEAR_SHIFT = 32 };
 
-static _Thread_local struct {
-    uint32_t number;
-    TracedCall *call;
-    uint64_t entered;
-    uint64_t poll; /* a hash of the latest call and its answer, if that was a poll */
-} thread;
+_Thread_local CallingThread calls_self;
 
-HOT uint32_t calls_thread(void) {
+uint32_t calls_number_thread(void) {
     static _Atomic uint32_t count;
-    if (!thread.number)
-        thread.number = ++count;
-    return thread.number;
+    return calls_self.number = ++count;
 }
 
 HOT uint64_t calls_entry_time(void) {
-    return thread.entered;
+    return calls_self.entered;
 }
 
 const TracedCall *calls_current(void) {
-    return thread.call;
+    return calls_self.call;
 }
 
 uint64_t calls_text(uint64_t address) {
@@ -106,8 +98,8 @@ static COLD void define(CallSite *site) {
 
 static HOT __attribute__((noinline)) void record_entry(TracedCall *call) {
     call->entry = ENTRY_WRITTEN;
-    thread.entered = clock_ns();
-    RecordCall record = {thread.entered, calls_thread(), call->site->id};
+    calls_self.entered = clock_ns();
+    RecordCall record = {calls_self.entered, calls_thread(), call->site->id};
     model_record(RECORD_CALL, &record, sizeof record,
                  (Span){(const char *)call->words, call->count * sizeof *call->words});
 }
@@ -116,44 +108,55 @@ HOT void calls_enter(TracedCall *call, CallSite *site) {
     if (!site->id)
         define(site);
     call->site = site;
-    call->outer = thread.call;
-    thread.call = call;
+    call->outer = calls_self.call;
+    calls_self.call = call;
     call->entry = ENTRY_DUE;
     if (site->manner == CALL_PLAIN || site->manner == CALL_WAITS)
         record_entry(call);
 }
 
 HOT void calls_launch(RecordTraced *launch, bool is_plain) {
-    TracedCall *call = thread.call;
+    TracedCall *call = calls_self.call;
     if (call && call->entry == ENTRY_DUE && is_plain) {
         call->entry = ENTRY_IN_LAUNCH;
         launch->prototype = call->site->id;
-        thread.entered = clock_ns();
+        calls_self.entered = clock_ns();
     } else if (call && call->entry == ENTRY_DUE) {
         record_entry(call);
     }
-    launch->time = thread.entered;
+    launch->time = calls_self.entered;
     launch->thread = calls_thread();
 }
 
+static inline __attribute__((always_inline)) void record_return(const CallSite *site, uint64_t time,
+                                                                int status, const char *failure,
+                                                                uint64_t value) {
+    uint32_t name = UNLIKELY(failure) ? model_string(failure) : 0;
+    RecordReturn *record = writer_reserve(RECORD_RETURN, sizeof *record, 0);
+    if (UNLIKELY(!record))
+        return;
+    *record = (RecordReturn){time, value, calls_thread(), site->id, status, name};
+    writer_publish();
+}
+
 HOT void calls_leave(TracedCall *call, int status, const char *failure, uint64_t value) {
-    thread.call = call->outer;
-    uint64_t earlier = thread.poll;
-    thread.poll = call->site->manner == CALL_POLLS
-                      ? hash_bytes(call->words, call->count * sizeof *call->words,
-                                   (uint64_t)call->site->id << 32 | (uint32_t)status)
-                      : 0;
-    if (call->site->manner == CALL_SILENT || (thread.poll && thread.poll == earlier))
+    calls_self.call = call->outer;
+    uint64_t earlier = calls_self.poll;
+    calls_self.poll = call->site->manner == CALL_POLLS
+                          ? hash_bytes(call->words, call->count * sizeof *call->words,
+                                       (uint64_t)call->site->id << 32 | (uint32_t)status)
+                          : 0;
+    if (call->site->manner == CALL_SILENT || (calls_self.poll && calls_self.poll == earlier))
         return;
     if (call->entry == ENTRY_DUE)
         record_entry(call);
-    uint64_t time = call->entry == ENTRY_IN_LAUNCH ? 0 : clock_ns();
-    uint32_t name = failure ? model_string(failure) : 0;
-    RecordReturn *record = writer_reserve(RECORD_RETURN, sizeof *record, 0);
-    if (!record)
-        return;
-    *record = (RecordReturn){time, value, calls_thread(), call->site->id, status, name};
-    writer_publish();
+    record_return(call->site, call->entry == ENTRY_IN_LAUNCH ? 0 : clock_ns(), status, failure,
+                  value);
+}
+
+HOT void calls_leave_launch(const CallSite *site, int status, const char *failure) {
+    calls_self.poll = 0;
+    record_return(site, 0, status, failure, 0);
 }
 
 bool calls_memory_grew(void) {

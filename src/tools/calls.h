@@ -2,6 +2,7 @@
 #ifndef GPUVET_TOOLS_CALLS_H
 #define GPUVET_TOOLS_CALLS_H
 
+#include "base/clock.h"
 #include "model/model.h"
 
 #include <stdatomic.h>
@@ -13,6 +14,7 @@ typedef struct {
     const char *prototype; /* "cuMemFree_v2(CUdeviceptr address)" */
     _Atomic uint32_t id;   /* the rest is set before this */
     _Atomic enum { CALL_PLAIN, CALL_SILENT, CALL_POLLS, CALL_WAITS, CALL_LAUNCHES } manner;
+    _Atomic uint32_t notes; /* the front's own */
 } CallSite;
 
 /* Lives on its thread's stack. */
@@ -31,11 +33,34 @@ void calls_enter(TracedCall *call, CallSite *site);
 void calls_launch(RecordTraced *launch, bool is_plain);
 /* `failure` names the status, and is NULL for success. */
 void calls_leave(TracedCall *call, int status, const char *failure, uint64_t value);
+/* These two take the place of the three above where the front writes the launch's record itself.
+ * The first gives the time, and commits to nothing. */
+static inline uint64_t calls_enter_launch(void);
+void calls_leave_launch(const CallSite *site, int status, const char *failure);
 /* The call that this thread is in, or NULL. */
 const TracedCall *calls_current(void);
-uint32_t calls_thread(void);
+static inline uint32_t calls_thread(void);
 /* When this thread entered its latest call. */
 uint64_t calls_entry_time(void);
+
+/* For this file and calls.c alone. */
+typedef struct {
+    uint32_t number;
+    TracedCall *call;
+    uint64_t entered;
+    uint64_t poll; /* a hash of the latest call and its answer, if that was a poll */
+} CallingThread;
+
+extern _Thread_local CallingThread calls_self;
+COLD uint32_t calls_number_thread(void);
+
+static inline uint32_t calls_thread(void) {
+    return LIKELY(calls_self.number) ? calls_self.number : calls_number_thread();
+}
+
+static inline uint64_t calls_enter_launch(void) {
+    return calls_self.entered = clock_ns();
+}
 
 /* Adds an argument to a call's words: text as a string, and anything else by its first bytes. */
 #define CALL_WORD(call, value)                                                                       \
@@ -68,13 +93,14 @@ uint64_t calls_text(uint64_t address);
     CALL_PICK(0 __VA_OPT__(,) __VA_ARGS__, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0) \
     (&traced, __VA_ARGS__)
 #define CALL_SPELLING(parameters) #parameters
-/* Enters the TracedCall `traced`. The lists are in parentheses. */
-#define CALL_ENTER(name, parameters, arguments)                          \
-    do {                                                                 \
-        static CallSite site = {.prototype = name CALL_SPELLING(parameters)}; \
-        traced.count = 0;                                                \
-        CALL_WORDS arguments;                                            \
-        calls_enter(&traced, &site);                                     \
+/* Here and below, lists are in parentheses. */
+#define CALL_SITE(name, parameters) {.prototype = name CALL_SPELLING(parameters)}
+/* Enters the TracedCall `traced`. */
+#define CALL_ENTER(site, arguments)  \
+    do {                             \
+        traced.count = 0;            \
+        CALL_WORDS arguments;        \
+        calls_enter(&traced, site);  \
     } while (0)
 // clang-format on
 

@@ -19,24 +19,29 @@ enum { SHORT_RUN = 2048, MOST_PENDING = 1 << 16 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-static bool is_affordable(void) {
-    static HOT_DATA _Atomic uint64_t spent_until, given;
+static HOT_DATA _Atomic int64_t granted = SHORT_RUN;
+
+HOT bool timers_are_due(uint64_t time) {
+    static HOT_DATA _Atomic uint64_t spent_until;
     static _Thread_local uint64_t random;
-    if (given < SHORT_RUN && ++given <= SHORT_RUN)
-        return true;
-    uint64_t now = calls_entry_time() + MOST_SAVED;
-    uint64_t spent = MAX(spent_until, now - MOST_SAVED);
+    if (UNLIKELY(settings.times != TIMES_AUTO || granted > 0))
+        return settings.times != TIMES_NONE;
+    uint64_t spent = MAX(spent_until, time);
     random = random * 0x5851f42d4c957f2dU + 0x14057b7ef767814fU;
-    if (spent + (random >> 33) % LOW_SAVINGS >= now)
+    if (LIKELY(spent + ((random >> 32) * LOW_SAVINGS >> 32) >= time + MOST_SAVED))
         return false;
     spent_until = spent + PRICE;
+    granted++;
     return true;
 }
 
-HOT bool timers_wanted(const Timers *timers, uint64_t earlier) {
-    return settings.times != TIMES_NONE &&
-           (settings.times == TIMES_ALL || earlier < TIMERS_ALWAYS_FIRST || is_affordable()) &&
-           timers->count < MOST_PENDING;
+bool timers_wanted(const Timers *timers, uint64_t earlier) {
+    bool is_early = earlier < TIMERS_ALWAYS_FIRST && settings.times != TIMES_NONE;
+    if (!is_early && !timers_are_due(calls_entry_time()))
+        return false;
+    if (!is_early && granted > 0)
+        granted--;
+    return timers->count < MOST_PENDING;
 }
 
 void timers_add(Timers *timers, Timer *timer) {

@@ -24,6 +24,8 @@ enum { TIMERS_ALWAYS_FIRST = 4 };
 /* Timing a launch costs several times what recording it does. So a flood of launches is sampled at
  * random, except for each kernel's first few; `earlier` counts those of this one. */
 bool timers_wanted(const Timers *timers, uint64_t earlier);
+/* For a launch that is not among those first few. If it says yes, so will the call above. */
+bool timers_are_due(uint64_t time);
 /* Takes a timer from malloc. */
 void timers_add(Timers *timers, Timer *timer);
 /* Gives up the timer's events, unless its launch is still running. */

@@ -2,7 +2,6 @@
 #include "base/map.h"
 #include "base/settings.h"
 #include "base/thread.h"
-#include "record/writer.h"
 #include "tools/inspect.h"
 #include "tools/timers.h"
 #include "types/demangle.h"
@@ -208,21 +207,9 @@ void trace_end(TraceLaunch *launch, bool is_made) {
     vec_free(&launch->views);
 }
 
-Familiar trace_familiar(const TraceLaunch *launch) {
-    bool is_familiar = launch->earlier >= TIMERS_ALWAYS_FIRST && model_selects_all() &&
-                       !looks_into_launches() && !settings.sync;
-    return (Familiar){is_familiar ? launch->kernel->signature : 0, launch->kernel->size};
-}
-
-HOT RecordTraced *trace_reserve(Familiar kernel, uint64_t *index) {
-    *index = model_launch_reserve(1);
-    RecordTraced *record = writer_reserve(RECORD_TRACED, sizeof *record, kernel.size);
-    if (record) {
-        record->index = *index;
-        record->signature = kernel.signature;
-        calls_launch(record, true);
-    }
-    return record;
+bool trace_needs_only_records(const TraceLaunch *launch) {
+    return launch->earlier >= TIMERS_ALWAYS_FIRST && settings.times != TIMES_ALL &&
+           model_selects_all() && !looks_into_launches() && !settings.sync;
 }
 
 void trace_forked(void) {

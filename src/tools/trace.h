@@ -90,20 +90,9 @@ typedef struct {
 void trace_begin(TraceLaunch *launch);
 /* Ends it; `is_made` unless the driver refused it. */
 void trace_end(TraceLaunch *launch, bool is_made);
-
-/* A kernel is *familiar* once its launches need only a record. A front may then write that in
- * place, and leave out the calls above, unless it times the launch. */
-typedef struct {
-    uint32_t signature; /* 0 if it is not */
-    uint32_t size;
-} Familiar;
-
-/* After trace_begin. */
-Familiar trace_familiar(const TraceLaunch *launch);
-/* Numbers a launch. Unless its record is lost, the front adds the stream, the sizes and, behind it,
- * the bytes, and calls writer_publish. */
-RecordTraced *trace_reserve(Familiar kernel, uint64_t *index);
-
+/* After trace_begin: whether the kernel's later launches need only a record, and at times a timer.
+ */
+bool trace_needs_only_records(const TraceLaunch *launch);
 /* Whether new buffers must be filled with zeros, so that runs agree on bytes that nothing wrote. */
 bool trace_clears_buffers(void);
 void trace_forked(void);

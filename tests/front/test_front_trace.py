@@ -60,3 +60,17 @@ def test_a_kernels_later_launches_are_recorded_like_its_first(trace, options):
 def test_a_filter_still_applies_to_a_kernels_later_launches(trace):
     _, result = trace("repeated 100", "-q", "--times", "none", "--launch-count", "20")
     assert [launch["index"] for launch in result["launches"]] == list(range(1, 21))
+
+
+def test_a_kernels_later_launches_keep_to_their_threads_own_stream(trace):
+    def streams(times):
+        env = {"CLIENT_WAY": "per-thread"}
+        _, result = trace("numbered", "-q", "--times", times, env=env, status=FINDING)
+        return [launch["stream"] for launch in result["launches"]]
+
+    assert streams("none") == streams("all") == [1 + n // 3 % 2 for n in range(1, 101)]
+
+
+def test_a_handle_that_is_given_out_again_is_another_kernel(trace):
+    _, result = trace("replaced", "-q", "--times", "none")
+    assert [launch["kernel"] for launch in result["launches"]] == ["fill"] * 10 + ["fall"] * 10

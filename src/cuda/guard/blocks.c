@@ -4,6 +4,8 @@
 #include "base/slab.h"
 #include "cuda/teardown.h"
 
+#include <pthread.h>
+
 enum { POISONED_AT_ONCE = 64, OVERLAPPING_MAJOR = 9 };
 
 Latch guard_lock;

@@ -43,14 +43,24 @@ void tracing_allocated(const Buffer *buffer, Context *context, CUstream stream) 
         tracing_sample_memory(context);
 }
 
+/* A site's notes: these flags, and above them its stream's place among the parameters. */
+enum { IS_STUDIED = 1, HAS_STREAM = 2, IS_PER_THREAD = 4, PLACE_UNIT = 8 };
+
+static uint32_t study(const char *prototype) {
+    const char *parameter = strstr(prototype, "CUstream ");
+    uint32_t notes = IS_STUDIED | (parameter ? HAS_STREAM : 0);
+    for (const char *at = prototype; parameter && at < parameter; at++)
+        notes += *at == ',' ? PLACE_UNIT : 0;
+    return notes | (strstr(prototype, "_pt") ? IS_PER_THREAD : 0);
+}
+
 /* A call without a stream of its own uses a default one. */
 static CUstream stream_of(const TracedCall *call) {
-    const char *prototype = call->site->prototype, *parameter = strstr(prototype, "CUstream ");
-    size_t index = 0;
-    for (const char *at = prototype; parameter && at < parameter; at++)
-        index += *at == ',';
-    CUstream stream = parameter ? (CUstream)call->words[index] : NULL;
-    return strstr(prototype, "_pt") ? driver_own_stream(stream) : stream;
+    uint32_t notes = call->site->notes;
+    if (!notes)
+        call->site->notes = notes = study(call->site->prototype);
+    CUstream stream = notes & HAS_STREAM ? (CUstream)call->words[notes / PLACE_UNIT] : NULL;
+    return notes & IS_PER_THREAD ? driver_own_stream(stream) : stream;
 }
 
 typedef struct {

@@ -154,7 +154,7 @@ void tracing_describe(void *front, Capture *capture, Case *launch) {
     Aside aside = driver_step_aside(tracing->context->handle);
     driver.cuDeviceGetName(device, sizeof device - 1, tracing->context->device);
     launch->device = strdup(device);
-    add_options(tracing->options, launch);
+    add_options(&tracing->options, launch);
     const Kept *kept = image_of(tracing, launch->kernel);
     if (kept && kept->bytes.size) {
         add_code(kept, capture, launch);

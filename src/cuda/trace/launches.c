@@ -1,7 +1,7 @@
 /* Hands CUDA's launches to the trace, and times them with a pair of events. */
 #include "base/settings.h"
+#include "cuda/trace/familiar.h"
 #include "cuda/trace/tracing.h"
-#include "record/writer.h"
 
 TraceKernel *tracing_kernel(const CudaKernel *kernel) {
     TraceParameter *parameters =
@@ -60,7 +60,7 @@ static void drop_timer(Tracing *tracing) {
 }
 
 /* A kernel's first launch would load it, and that time is not the kernel's. */
-static COLD void start_timer(Tracing *tracing, Tracer *tracer) {
+static void start_timer(Tracing *tracing, Tracer *tracer) {
     const TraceLaunch *traced = &tracing->traced;
     if (!(tracing->timer = malloc(sizeof(Timer))))
         return;
@@ -73,7 +73,7 @@ static COLD void start_timer(Tracing *tracing, Tracer *tracer) {
         drop_timer(tracing);
 }
 
-static COLD void stop_timer(Tracing *tracing, CUresult result) {
+static void stop_timer(Tracing *tracing, CUresult result) {
     if (result || !tracing->timer->stop ||
         driver.cuEventRecord(tracing->timer->stop, tracing->stream))
         drop_timer(tracing);
@@ -81,82 +81,46 @@ static COLD void stop_timer(Tracing *tracing, CUresult result) {
         timers_add(&tracing->context->tracer->timers, tracing->timer);
 }
 
-static inline void describe(RecordTraced *record, const Launch *shape, CUstream stream,
-                            uint32_t shared) {
-    record->stream = driver_is_legacy(stream) ? 0 : (uintptr_t)stream;
-    if (stream == CU_STREAM_PER_THREAD)
-        record->stream += (uint64_t)calls_thread() << 48;
-    memcpy(record->grid, shape->grid, sizeof record->grid);
-    memcpy(record->block, shape->block, sizeof record->block);
-    record->shared = shared;
-    record->dimensions = 3;
-}
-
-static inline void note_latest(Context *context, uint64_t index, const CudaKernel *kernel) {
-    if (!context)
-        return;
-    atomic_store_explicit(&context->latest_kernel, kernel->model, memory_order_relaxed);
-    atomic_store_explicit(&context->latest_launch, index, memory_order_relaxed);
-}
-
 static void begin(TraceLaunch *traced, const CudaKernel *kernel, Context *context) {
     trace_begin(traced);
     arguments_remember(&traced->launch, kernel, NULL, !traced->is_selected);
-    note_latest(context, traced->launch.index, kernel);
+    if (context)
+        context_note_launch(context, traced->launch.index, kernel->model);
 }
 
-static inline bool wants_timer(const Context *context, uint64_t earlier) {
-    return context && context->tracer && timers_wanted(&context->tracer->timers, earlier);
-}
-
-/* A familiar kernel comes here to be timed. */
-static COLD void begin_fully(Tracing *tracing, const CudaKernel *kernel, const Launch *shape,
-                             void **list, void **extra) {
-    TraceLaunch *traced = &tracing->traced;
-    bool is_large = kernel->traced && kernel->traced->size > sizeof tracing->few;
-    tracing->timer = NULL;
-    tracing->on_heap = is_large ? malloc(kernel->traced->size) : NULL;
-    uint8_t *bytes = is_large ? tracing->on_heap : tracing->few;
-    if (!kernel->traced || !bytes) {
-        model_note(NOTE_LOSS, 1, "gpuvet ran out of host memory, and lost a launch");
-        return;
-    }
-    arguments_pack(kernel, list, extra, bytes);
-    *traced =
-        (TraceLaunch){kernel->traced, bytes, .inspector = &tracing_inspector, .front = tracing};
-    describe(&traced->record, shape, tracing->stream, tracing->options->shared);
-    begin(traced, kernel, tracing->context);
-    Familiar familiar = trace_familiar(traced);
-    if (familiar.signature)
-        kernels_set_familiar(tracing->function, familiar);
-    if (kernel->familiar.signature ||
-        (traced->is_selected && wants_timer(tracing->context, traced->earlier)))
-        start_timer(tracing, tracing->context->tracer);
-}
-
-HOT void tracing_begin(Tracing *tracing, const Launch *shape, void **list, void **extra) {
+void tracing_begin(Tracing *tracing, const Launch *shape, void **list, void **extra) {
     CUstream stream = tracing->stream;
     tracing->traced.kernel = NULL;
     if (driver_is_capturing(stream))
         return;
     Context *context = driver_is_legacy(stream) ? context_known(NULL) : NULL;
-    tracing->context = context = context ? context : context_of_stream(stream);
-    CudaKernel kernel = kernels_find(tracing->function, context);
-    if (!kernel.familiar.signature || wants_timer(context, TIMERS_ALWAYS_FIRST)) {
-        begin_fully(tracing, &kernel, shape, list, extra);
+    tracing->context = context ? context : context_of_stream(stream);
+    tracing->timer = NULL;
+    CudaKernel kernel = kernels_find(tracing->function, tracing->context);
+    bool is_large = kernel.traced && kernel.traced->size > sizeof tracing->few;
+    tracing->on_heap = is_large ? malloc(kernel.traced->size) : NULL;
+    uint8_t *bytes = is_large ? tracing->on_heap : tracing->few;
+    if (!kernel.traced || !bytes) {
+        model_note(NOTE_LOSS, 1, "gpuvet ran out of host memory, and lost a launch");
         return;
     }
-    uint64_t index;
-    RecordTraced *record = trace_reserve(kernel.familiar, &index);
-    if (record) {
-        describe(record, shape, stream, tracing->options->shared);
-        arguments_pack(&kernel, list, extra, (uint8_t *)(record + 1));
-        writer_publish();
-    }
-    note_latest(context, index, &kernel);
+    arguments_pack(&kernel, list, extra, bytes);
+    tracing->traced =
+        (TraceLaunch){kernel.traced, bytes, .inspector = &tracing_inspector, .front = tracing};
+    tracing_shape(&tracing->traced.record, shape->grid, shape->block, tracing->options.shared,
+                  stream);
+    begin(&tracing->traced, &kernel, tracing->context);
+    Tracer *tracer = tracing->context ? tracing->context->tracer : NULL;
+    if (tracer && kernel.parameters && trace_needs_only_records(&tracing->traced))
+        familiar_add(tracing->function, stream, tracing->context, &kernel);
+    if (tracer && tracing->traced.is_selected &&
+        timers_wanted(&tracer->timers, tracing->traced.earlier))
+        start_timer(tracing, tracer);
 }
 
 void tracing_end(Tracing *tracing, CUresult result) {
+    if (!tracing->traced.kernel)
+        return;
     if (tracing->timer)
         stop_timer(tracing, result);
     if (settings.sync && !result && !tracing->traced.is_watched)
@@ -180,9 +144,8 @@ void tracing_graph(const Plan *plan, CUstream stream) {
                        NULL, NULL);
         if (!step->bytes)
             continue;
-        TraceLaunch traced = {step->kernel.traced, .bytes = step->bytes};
-        describe(&traced.record, &step->launch, stream, step->shared);
-        traced.record.flags = TRACED_IN_GRAPH;
+        TraceLaunch traced = {step->kernel.traced, step->bytes, .record.flags = TRACED_IN_GRAPH};
+        tracing_shape(&traced.record, step->launch.grid, step->launch.block, step->shared, stream);
         begin(&traced, &step->kernel, context);
     }
 }

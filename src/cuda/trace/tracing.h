@@ -19,15 +19,29 @@ struct Tracer {
 
 /* One launch, from before the driver's call until after it. */
 typedef struct {
-    TraceLaunch traced; /* has no kernel if tracing_end is not to be called */
+    TraceLaunch traced; /* has no kernel if it is not traced */
     Context *context;
     CUfunction function;
     CUstream stream;
-    const LaunchOptions *options;
+    LaunchOptions options;
     Timer *timer;
     uint8_t *on_heap;
     uint8_t few[1024];
 } Tracing;
+
+/* Says in a zeroed record where and how large a launch is. */
+static inline void tracing_shape(RecordTraced *record, const uint32_t grid[3],
+                                 const uint32_t block[3], uint32_t shared, CUstream stream) {
+    record->stream = driver_is_legacy(stream) ? 0 : (uintptr_t)stream;
+    if (UNLIKELY(stream == CU_STREAM_PER_THREAD))
+        record->stream += (uint64_t)calls_thread() << 48;
+    for (int i = 0; i < 3; i++) {
+        record->grid[i] = grid[i];
+        record->block[i] = block[i];
+    }
+    record->shared = shared;
+    record->dimensions = 3;
+}
 
 /* launches.c. The caller has set `function`, `stream` and `options`. */
 void tracing_begin(Tracing *tracing, const Launch *shape, void **list, void **extra);

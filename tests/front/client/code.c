@@ -211,32 +211,6 @@ CASE(unopened_behind_shim) {
     CU(cuMemFree, out);
 }
 
-/* Each launch has its number as its grid and its count. The 95th is refused, and the last fails. */
-CASE(numbered) {
-    CUfunction function = load_function();
-    CUstream streams[] = {NULL, new_stream()};
-    CUdeviceptr packed[] = {allocate(BYTES), 0};
-    size_t size = sizeof *packed + sizeof(int);
-    void *list[] = {&packed[0], &packed[1]};
-    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
-                     CU_LAUNCH_PARAM_END};
-    for (unsigned n = 1; n <= 100; n++) {
-        CUstream stream = streams[n / 3 % 2];
-        CUlaunchConfig config = {n, 1, 1, 32, 2, 1, 8 * n, stream, NULL, 0};
-        packed[1] = n;
-        function = n == 50 ? load_function() : function;
-        fail("cuLaunchKernelEx", CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, n == 95);
-        if (n % 3 == 0)
-            CU(cuLaunchCooperativeKernel, function, n, 1, 1, 32, 2, 1, 8 * n, stream, list);
-        else if (n % 3 == 1)
-            CU(cuLaunchKernel, function, n, 1, 1, 32, 2, 1, 8 * n, stream, NULL, extra);
-        else
-            REQUIRE(!TRY(cuLaunchKernelEx, &config, function, list, NULL) == (n != 95));
-    }
-    fail("cuCtxSynchronize", CUDA_ERROR_ILLEGAL_ADDRESS, 1);
-    REQUIRE(EXACT(cuCtxSynchronize, (void))() == CUDA_ERROR_ILLEGAL_ADDRESS);
-}
-
 CASE(repeated) {
     CUfunction function = load_function();
     CUdeviceptr out = allocate(BYTES);

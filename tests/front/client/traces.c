@@ -1,0 +1,53 @@
+/* Cases that launch a kernel often enough for a trace to take its shorter way. */
+#include "client.h"
+
+/* Each launch has its number as its grid and its count. The 95th is refused, and the last fails. */
+CASE(numbered) {
+    CUfunction function = load_function();
+    CUstream streams[] = {NULL, new_stream()};
+    CUdeviceptr packed[] = {allocate(BYTES), 0};
+    size_t size = sizeof *packed + sizeof(int);
+    void *list[] = {&packed[0], &packed[1]};
+    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
+                     CU_LAUNCH_PARAM_END};
+    const char *refusing = getenv("CLIENT_WAY") ? "cuLaunchKernelEx_ptsz" : "cuLaunchKernelEx";
+    for (unsigned n = 1; n <= 100; n++) {
+        CUstream stream = streams[n / 3 % 2];
+        CUlaunchConfig config = {n, 1, 1, 32, 2, 1, 8 * n, stream, NULL, 0};
+        packed[1] = n;
+        function = n == 50 ? load_function() : function;
+        fail(refusing, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, n == 95);
+        if (n % 3 == 0)
+            CU(cuLaunchCooperativeKernel, function, n, 1, 1, 32, 2, 1, 8 * n, stream, list);
+        else if (n % 3 == 1)
+            CU(cuLaunchKernel, function, n, 1, 1, 32, 2, 1, 8 * n, stream, NULL, extra);
+        else
+            REQUIRE(!TRY(cuLaunchKernelEx, &config, function, list, NULL) == (n != 95));
+    }
+    fail("cuCtxSynchronize", CUDA_ERROR_ILLEGAL_ADDRESS, 1);
+    REQUIRE(EXACT(cuCtxSynchronize, (void))() == CUDA_ERROR_ILLEGAL_ADDRESS);
+}
+
+/* Ten launches of `fill` and one that is only captured; then ten of `fall`, by the same handle. */
+CASE(replaced) {
+    CUmodule module = load_module("kernels.ptx");
+    CUfunction first = function_of(module), second;
+    CUstream stream = new_stream();
+    CUgraph graph;
+    for (int i = 0; i < 10; i++)
+        REQUIRE(!try_launch(first, 0, stream));
+    CU(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+    REQUIRE(!try_launch(first, 0, stream));
+    CU(cuStreamEndCapture, stream, &graph);
+    CU(cuModuleUnload, module);
+
+    char *image = read_image("kernels.ptx");
+    for (char *at = image; (at = strstr(at, "fill"));)
+        at[1] = 'a';
+    CU(cuModuleLoadData, &module, image);
+    CU(cuModuleGetFunction, &second, module, "fall");
+    REQUIRE(second == first);
+    for (int i = 0; i < 10; i++)
+        REQUIRE(!try_launch(second, 0, stream));
+    free(image);
+}
