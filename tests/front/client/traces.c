@@ -10,13 +10,11 @@ CASE(numbered) {
     void *list[] = {&packed[0], &packed[1]};
     void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
                      CU_LAUNCH_PARAM_END};
-    const char *refusing = getenv("CLIENT_WAY") ? "cuLaunchKernelEx_ptsz" : "cuLaunchKernelEx";
     for (unsigned n = 1; n <= 100; n++) {
         CUstream stream = streams[n / 3 % 2];
-        CUlaunchConfig config = {n, 1, 1, 32, 2, 1, 8 * n, stream, NULL, 0};
+        CUlaunchConfig config = {n, 1, 1, n == 95 ? 0 : 32, 2, 1, 8 * n, stream, NULL, 0};
         packed[1] = n;
         function = n == 50 ? load_function() : function;
-        fail(refusing, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, n == 95);
         if (n % 3 == 0)
             CU(cuLaunchCooperativeKernel, function, n, 1, 1, 32, 2, 1, 8 * n, stream, list);
         else if (n % 3 == 1)
