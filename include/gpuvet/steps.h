@@ -177,8 +177,9 @@ static inline void gpuvet_close(void *channel) {
 }
 #endif
 
-/* ==== The rest is not for a machine's own use. Programs carry it, so its layouts never change.
- * ====
+/* ==== The rest is not for a machine's own use. ====
+ *
+ * Programs carry it, so the layouts of the channel, the ring and the records never change.
  *
  * An instance appends *records* to a buffer of its own, and hands that over as a *chunk*. The lanes
  * of a warp send their chunks together, as one *parcel*, into a ring in the host's memory. They

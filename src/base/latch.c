@@ -20,10 +20,11 @@ static void nap(void) {
 
 bool latch_await(Latch *latch) {
     for (unsigned tries = 1;; tries++) {
-        const void *holder = atomic_load_explicit(&latch->holder, memory_order_relaxed);
-        if (holder == &latch_self)
+        uintptr_t holder = atomic_load_explicit(&latch->holder, memory_order_relaxed);
+        if (holder == (uintptr_t)&latch_self)
             return false;
-        if (!holder && atomic_compare_exchange_weak(&latch->holder, &holder, &latch_self))
+        if (!holder &&
+            atomic_compare_exchange_weak(&latch->holder, &holder, (uintptr_t)&latch_self))
             return true;
         if (tries % SPINS == 0)
             nap();

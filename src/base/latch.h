@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 
 typedef struct {
-    _Atomic(const void *) holder;
+    _Atomic uintptr_t holder;
 } Latch;
 
 /* Its address stands for the thread, without a call. */
@@ -23,9 +23,9 @@ __attribute__((weak)) void __tsan_release(void *address);
 
 /* False if this thread holds it already, as when a signal handler calls exit. */
 static inline bool latch_take(Latch *latch) {
-    const void *nobody = NULL;
+    uintptr_t nobody = 0;
     bool is_taken =
-        atomic_compare_exchange_strong_explicit(&latch->holder, &nobody, &latch_self,
+        atomic_compare_exchange_strong_explicit(&latch->holder, &nobody, (uintptr_t)&latch_self,
                                                 memory_order_acquire, memory_order_relaxed) ||
         latch_await(latch);
     if (__builtin_expect(__tsan_acquire != NULL, 0))
@@ -41,7 +41,7 @@ static inline void latch_hold(Latch *latch) {
 static inline void latch_give(Latch *latch) {
     if (__builtin_expect(__tsan_release != NULL, 0))
         __tsan_release(latch);
-    atomic_store_explicit(&latch->holder, NULL, memory_order_release);
+    atomic_store_explicit(&latch->holder, 0, memory_order_release);
 }
 
 #endif

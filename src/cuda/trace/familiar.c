@@ -17,7 +17,7 @@ struct Familiar {
     const ManifestParameter *parameters;
     uint32_t count, signature;
     uint32_t packed_size, recorded_size; /* of its arguments, for the driver and in a record */
-    uint64_t padding;
+    uint64_t padding;                    /* to a line of the cache */
 };
 
 HOT_DATA _Atomic(Familiar *) familiar_table;
