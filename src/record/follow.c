@@ -9,7 +9,10 @@
 
 #define NO_MEMORY "memory ran out while it was read"
 
-enum { SPENT_LIMIT = 16 << 20, MOST_FRAMES = 1024, MOST_MODULES = 1 << 14 };
+enum { MOST_FRAMES = 1024, MOST_MODULES = 1 << 14 };
+
+/* Half of a temporary stream's 16 MiB. The rest is for open chunks and what is mapped ahead. */
+enum { SPENT_LIMIT = 8 << 20 };
 
 static const uint16_t body_sizes[] = {
     [RECORD_STRING] = sizeof(RecordString),       [RECORD_MODULE] = sizeof(RecordModule),

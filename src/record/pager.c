@@ -46,12 +46,25 @@ static bool await_work(void) {
     return pager.done != pager.given;
 }
 
+/* Under the lock. If this thread is late, the writer has left some of its fresh pages already, and
+ * a reader may have freed their disk. Touching those would take it again. */
+static Pages still_wanted(Pages fresh) {
+    uintptr_t start = (uintptr_t)fresh.start, end = start + fresh.size;
+    for (size_t i = pager.done; i < pager.given; i++) {
+        Pages old = pager.queue[i % QUEUED].old;
+        if (start <= (uintptr_t)old.start && (uintptr_t)old.start < end)
+            start = (uintptr_t)old.start + old.size;
+    }
+    return (Pages){(void *)start, end - start};
+}
+
 static void *serve(void *unused) {
     pthread_mutex_lock(&pager.lock);
     while (await_work()) {
         Exchange next = pager.queue[pager.done % QUEUED];
+        Pages wanted = still_wanted(next.fresh);
         pthread_mutex_unlock(&pager.lock);
-        madvise(next.fresh.start, next.fresh.size, MADV_POPULATE_WRITE);
+        madvise(wanted.start, wanted.size, MADV_POPULATE_WRITE);
         unmap(next.old);
         pthread_mutex_lock(&pager.lock);
         pager.done++;

@@ -10,6 +10,7 @@
 #include <glob.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -299,6 +300,60 @@ TEST(a_live_reader_sees_each_thread_in_order_and_definitions_first) {
         assert_int_equal(threads[i].launched, PER_THREAD);
 }
 
+enum { ROUNDS = 500, PER_ROUND = 64, ROUND_TAIL = 1000, LAUNCHES_EACH = 16 };
+
+/* Both lanes are busy. The writer stops after each round, so every run sees the same sizes. */
+static void write_in_rounds(void) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    writer_open(folder);
+    for (int round = 0; round < ROUNDS; round++) {
+        for (int i = 0; i < PER_ROUND; i++) {
+            writer_append_tail(RECORD_STRING, &(RecordString){1}, sizeof(RecordString), long_text,
+                               ROUND_TAIL);
+            for (int k = 0; k < LAUNCHES_EACH; k++)
+                writer_append_local(RECORD_LAUNCH, &(RecordLaunch){0}, sizeof(RecordLaunch));
+        }
+        raise(SIGSTOP);
+    }
+}
+
+static void ignore(RecordStream *stream, const Record *next, void *data) {
+    (void)stream, (void)next, (void)data;
+}
+
+static bool scratch_has_holes(void) {
+    int fd = creat(scratch_path("holes"), 0600);
+    bool has_holes = fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, CHUNK_MIN) == 0;
+    close(fd);
+    unlink(scratch_path("holes"));
+    return has_holes;
+}
+
+TEST(a_stream_that_is_read_once_never_takes_much_more_than_16_mib) {
+    if (!scratch_has_holes())
+        skip();
+    create();
+    open_reader();
+    reader_consume(reader);
+    pid_t child = fork();
+    if (!child) {
+        write_in_rounds();
+        _exit(0);
+    }
+    struct stat file = {0};
+    uint64_t records = 0, peak = 0;
+    for (int status; waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status);) {
+        records += reader_poll(reader, ignore, NULL);
+        assert_int_equal(stat(reader_stream(reader, 0)->path, &file), 0);
+        peak = MAX(peak, (uint64_t)file.st_blocks * 512);
+        kill(child, SIGCONT);
+    }
+    assert_null(reader_stream(reader, 0)->damage);
+    assert_int_equal(records, ROUNDS * PER_ROUND * (1 + LAUNCHES_EACH));
+    assert_true(file.st_size > 48 << 20);
+    assert_in_range(peak, 1, 17 << 20);
+}
+
 TEST(removal_spares_files_that_are_not_the_recordings) {
     record(write_few);
     close(creat(scratch_path("recording/notes"), 0600));
@@ -320,6 +375,7 @@ int main(void) {
         cmocka_unit_test(a_foreign_newer_or_damaged_manifest_is_refused),
         cmocka_unit_test(every_record_is_either_written_or_counted_as_lost),
         cmocka_unit_test(a_live_reader_sees_each_thread_in_order_and_definitions_first),
+        cmocka_unit_test(a_stream_that_is_read_once_never_takes_much_more_than_16_mib),
         cmocka_unit_test(removal_spares_files_that_are_not_the_recordings),
     };
     return cmocka_run_group_tests(tests, NULL, teardown);
