@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -203,6 +204,14 @@ def resident_bytes(pid):
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
 
 
+def await_pager(pid):
+    """The recording's pages come and go until that thread ends, which it does once it is idle."""
+    deadline = time.monotonic() + 30
+    while len(list(Path(f"/proc/{pid}/task").iterdir())) > 1:
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
 @pytest.mark.parametrize("work", ["launches=1000000", "churn=1000000"])
 def test_memory_and_disk_stay_flat(toy, actor, tmp_path, work):
     def measure(run):
@@ -210,6 +219,7 @@ def test_memory_and_disk_stay_flat(toy, actor, tmp_path, work):
         program = int(run.stdout.readline())
         while "first by" not in run.stderr.readline():
             assert run.poll() is None
+        await_pager(program)
         disk = sum(file.stat().st_blocks * 512 for file in tmp_path.glob("*/*"))
         return resident_bytes(program), resident_bytes(run.pid), disk
 
