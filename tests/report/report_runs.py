@@ -3,6 +3,8 @@
 import functools
 import itertools
 import json
+import shutil
+import struct
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +25,7 @@ WORK = (
 )
 # Stores 42 in memory and 1 in slot 2, and returns.
 EVM_CODE = "602a600052600160025560206000f3"
+TIME_RECORD, TIME_SIZE = 22, 24
 NAMES = itertools.count()
 
 
@@ -42,6 +45,15 @@ class Recording:
 
     def parsed(self, form, *options, **more):
         return json.loads(self.export(form, *options, **more).read_text(encoding="ascii"))
+
+    def with_time(self, launch, nanoseconds):
+        """A copy in which that launch took so long."""
+        path = shutil.copytree(self.path, self.path.parent / f"recording-{next(NAMES)}")
+        [stream] = path.glob("*.stream")
+        start = struct.pack("<HHIQ", TIME_RECORD, TIME_SIZE, 0, launch)
+        before, after = stream.read_bytes().split(start)
+        stream.write_bytes(before + start + struct.pack("<Q", nanoseconds) + after[8:])
+        return Recording(self.gpuvet, path)
 
     @functools.cached_property
     def json(self):

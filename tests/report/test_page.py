@@ -97,8 +97,9 @@ def test_the_kernel_table_has_times_and_arguments(recorder, visit):
     ]
 
 
-def test_the_timeline_finds_zooms_pans_and_picks(recorder, visit):
-    page = visit(recorder.work.export("html"))
+@pytest.mark.parametrize("nanoseconds", [200, 2000])
+def test_the_timeline_finds_zooms_pans_and_picks(recorder, visit, nanoseconds):
+    page = visit(recorder.work.with_time(3, nanoseconds).export("html"))
     canvas, ranges = page.locator("#timeline canvas"), page.locator(".range")
     whole = ranges.first.inner_text()
     assert "launch 3: add" in go_to_launch(page, 3)

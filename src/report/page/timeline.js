@@ -214,8 +214,9 @@ function timelineSection({activity, result}, view) {
     const field = launchField((launch) => {
         const found = findLaunch(picked ? [picked.track, ...tracks] : tracks, launch);
         if (found) {
-            const length = Math.max(found.track.lengths[found.index], 1000);
-            view.show(found.track.starts[found.index] - 5 * length, 11 * length);
+            const length = found.track.lengths[found.index];
+            const span = 11 * Math.max(length, 1000);
+            view.show(found.track.starts[found.index] + (length - span) / 2, span);
         }
         choose(found || null);
         if (!found) panel.append(`The page has no launch ${launch}.`);
