@@ -1,6 +1,8 @@
 /* A treap whose priorities are hashes of the keys. */
 #include "base/tree.h"
 
+#include "base/hot.h"
+
 #include <stddef.h>
 
 static uint64_t priority(const TreeNode *node) {
@@ -51,7 +53,7 @@ void tree_remove(TreeNode **root, TreeNode *node) {
     *root = left ? left : right;
 }
 
-TreeNode *tree_floor(TreeNode *root, uint64_t key) {
+HOT TreeNode *tree_floor(TreeNode *root, uint64_t key) {
     TreeNode *best = NULL;
     for (; root; root = *toward(root, key))
         if (root->key <= key)

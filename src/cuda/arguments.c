@@ -27,14 +27,29 @@ HOT bool arguments_unpack(void **extra, Span *out) {
 }
 
 /* The bytes that the program gives for one parameter. Only packed ones can be too few. */
-static Span given_for(const ManifestParameter *parameter, size_t nth, void **list, Span packed) {
-    if (list)
+static inline Span given_for(const ManifestParameter *parameter, size_t nth, void **list,
+                             Span packed) {
+    if (LIKELY(list))
         return (Span){list[nth], list[nth] ? parameter->size : 0};
     size_t offset = MIN(parameter->offset, packed.size);
     return (Span){packed.data + offset, MIN(parameter->size, packed.size - offset)};
 }
 
-static HOT bool is_given(const CudaKernel *kernel, void **list, void **extra, Span *packed) {
+HOT void arguments_lay_out(const ManifestParameter *parameters, size_t count, void **list,
+                           Span packed, uint8_t *out) {
+    for (size_t i = 0; i < count; i++) {
+        Span given = given_for(&parameters[i], i, list, packed);
+        if (LIKELY(given.size == sizeof(uint64_t))) /* the usual sizes, without a call */
+            memcpy(out, given.data, sizeof(uint64_t));
+        else if (given.size == sizeof(uint32_t))
+            memcpy(out, given.data, sizeof(uint32_t));
+        else if (given.size)
+            memcpy(out, given.data, given.size);
+        out += round_up(parameters[i].size, sizeof(uint64_t));
+    }
+}
+
+static bool is_given(const CudaKernel *kernel, void **list, void **extra, Span *packed) {
     *packed = (Span){0};
     return !kernel->parameter_count ||
            (!list != !extra && (list || arguments_unpack(extra, packed)));
@@ -55,25 +70,9 @@ static bool gather(const CudaKernel *kernel, void **list, void **extra, void **o
 
 void arguments_pack(const CudaKernel *kernel, void **list, void **extra, uint8_t *out) {
     Span packed;
-    bool are_given = is_given(kernel, list, extra, &packed);
-    for (size_t i = 0; i < kernel->traced->count; i++) {
-        Span given = are_given ? given_for(&kernel->parameters[i], i, list, packed) : (Span){0};
-        size_t room = round_up(kernel->parameters[i].size, sizeof(uint64_t));
-        uint64_t word = 0;
-        if (room == sizeof word &&
-            given.size == sizeof word) { /* the usual cases, without a call */
-            memcpy(out, given.data, sizeof word);
-        } else if (room == sizeof word && given.size == sizeof(uint32_t)) {
-            memcpy(&word, given.data, sizeof(uint32_t));
-            memcpy(out, &word, sizeof word);
-        } else {
-            if (given.size)
-                memcpy(out, given.data, given.size);
-            if (given.size < room)
-                memset(out + given.size, 0, room - given.size);
-        }
-        out += room;
-    }
+    memset(out, 0, kernel->traced->size);
+    if (is_given(kernel, list, extra, &packed))
+        arguments_lay_out(kernel->parameters, kernel->traced->count, list, packed, out);
 }
 
 static bool may_be_pointer(uint64_t word) {

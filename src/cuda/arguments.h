@@ -48,6 +48,9 @@ void arguments_free(Arguments *arguments);
 bool arguments_unpack(void **extra, Span *out);
 /* Lays them out as a TraceLaunch has them. What the program does not give is zero. */
 void arguments_pack(const CudaKernel *kernel, void **list, void **extra, uint8_t *out);
+/* The same into zeroed room, from a list or else from what arguments_unpack gave. */
+void arguments_lay_out(const ManifestParameter *parameters, size_t count, void **list, Span packed,
+                       uint8_t *out);
 
 /* Gives a snapshot the words that may be pointers. */
 void arguments_tell(const Launch *launch, const CudaKernel *kernel, void **list, void **extra);

@@ -5,16 +5,12 @@
 #include "cuda/trace/tracing.h"
 #include "tools/lifetime.h"
 
-bool copies_range_fits(const char *call, Range range) {
-    Buffer buffer;
-    /* What follows registered memory is the program's own, too. */
-    return !range.address || !model_buffer_find(range.address, &buffer) ||
-           buffer.kind == OBJECT_REGISTERED ||
-           lifetime_check_range(call, range.address, range.size, range.access);
+HOT bool copies_range_fits(const char *call, Range range) {
+    return !range.address || lifetime_check_range(call, range.address, range.size, range.access);
 }
 
 /* `size` is without the gaps between rows. */
-static bool both_fit(const char *call, const Range ranges[2], uint64_t size, CopyKind kind) {
+static HOT bool both_fit(const char *call, const Range ranges[2], uint64_t size, CopyKind kind) {
     bool source_fits = copies_range_fits(call, ranges[0]);
     bool fit = copies_range_fits(call, ranges[1]) && source_fits;
     if (fit && settings_trace())
@@ -22,7 +18,7 @@ static bool both_fit(const char *call, const Range ranges[2], uint64_t size, Cop
     return fit;
 }
 
-bool copies_fit(const char *call, uint64_t to, uint64_t from, uint64_t size) {
+HOT bool copies_fit(const char *call, uint64_t to, uint64_t from, uint64_t size) {
     return both_fit(call, (Range[]){{from, size, ACCESS_READ}, {to, size, ACCESS_WRITE}}, size,
                     COPY_PLAIN);
 }
@@ -42,8 +38,8 @@ Range copies_fill_range(uint64_t to, uint64_t row, uint64_t pitch, uint64_t heig
     return (Range){to, extent(row, pitch, height), ACCESS_WRITE};
 }
 
-bool copies_fill_fits(const char *call, uint64_t to, uint64_t row, uint64_t pitch,
-                      uint64_t height) {
+HOT bool copies_fill_fits(const char *call, uint64_t to, uint64_t row, uint64_t pitch,
+                          uint64_t height) {
     return both_fit(call, (Range[]){{0}, copies_fill_range(to, row, pitch, height)}, row * height,
                     COPY_FILL);
 }

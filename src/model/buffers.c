@@ -118,7 +118,7 @@ static void forget(Entry *entry) {
 }
 
 /* The last entry, vacant or not, whose block starts at or before the address. */
-static Entry *entry_before(uint64_t address) {
+static HOT Entry *entry_before(uint64_t address) {
     Shortcut *shortcut = shortcut_for(address);
     Entry *entry = *shortcut;
     if (entry && entry->buffer.base == address && entry->buffer.size)
@@ -129,7 +129,7 @@ static Entry *entry_before(uint64_t address) {
     return entry;
 }
 
-static Entry *entry_at(uint64_t address) {
+static HOT Entry *entry_at(uint64_t address) {
     Entry *entry = entry_before(address);
     if (entry && !entry->buffer.id && address && entry->node.key == address)
         entry = entry_before(address - 1);
@@ -212,7 +212,7 @@ bool model_buffer_get(uint64_t id, Buffer *out) {
     return answer(map_get(&all.by_id, id), out);
 }
 
-bool model_buffer_find(uint64_t address, Buffer *out) {
+HOT bool model_buffer_find(uint64_t address, Buffer *out) {
     latch_hold(&all.lock);
     return answer(entry_at(address), out);
 }

@@ -25,6 +25,8 @@ Rank model_rank(void);
 void model_record_rank(void);
 /* Appends a tool's own record to the lane that keeps its order. A listener may call this too. */
 void model_record(RecordType type, const void *body, size_t size, Span tail);
+/* The same in place: see writer_reserve. */
+void *model_reserve(RecordType type, size_t size, size_t tail_size);
 
 /* The id of a string, recorded on first use; 0 for NULL. */
 uint32_t model_string(const char *text);

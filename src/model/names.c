@@ -75,7 +75,12 @@ void names_append(RecordType type, const void *body, size_t size) {
     writer_append(type, body, size);
 }
 
-HOT void model_record(RecordType type, const void *body, size_t size, Span tail) {
+HOT void *model_reserve(RecordType type, size_t size, size_t tail_size) {
+    names_prepare();
+    return writer_reserve(type, size, tail_size);
+}
+
+void model_record(RecordType type, const void *body, size_t size, Span tail) {
     names_prepare();
     writer_append_tail(type, body, size, tail.data, tail.size);
 }

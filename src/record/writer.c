@@ -249,8 +249,8 @@ static inline void append_locked(Lane *lane, const Pending *record) {
     latch_give(&stream.latch);
 }
 
-HOT void writer_append_tail(RecordType type, const void *body, size_t size, const void *tail,
-                            size_t tail_size) {
+void writer_append_tail(RecordType type, const void *body, size_t size, const void *tail,
+                        size_t tail_size) {
     RecordHeader header = {(uint16_t)type, (uint16_t)size, (uint32_t)MIN(tail_size, TAIL_MAX)};
     append_locked(&stream.shared, &(Pending){header, body, tail});
 }

@@ -18,11 +18,11 @@ uint32_t calls_number_thread(void) {
     return calls_self.number = ++count;
 }
 
-HOT uint64_t calls_entry_time(void) {
+uint64_t calls_entry_time(void) {
     return calls_self.entered;
 }
 
-const TracedCall *calls_current(void) {
+HOT const TracedCall *calls_current(void) {
     return calls_self.call;
 }
 
@@ -99,9 +99,14 @@ static COLD void define(CallSite *site) {
 static HOT __attribute__((noinline)) void record_entry(TracedCall *call) {
     call->entry = ENTRY_WRITTEN;
     calls_self.entered = clock_ns();
-    RecordCall record = {calls_self.entered, calls_thread(), call->site->id};
-    model_record(RECORD_CALL, &record, sizeof record,
-                 (Span){(const char *)call->words, call->count * sizeof *call->words});
+    RecordCall *record =
+        model_reserve(RECORD_CALL, sizeof *record, call->count * sizeof *call->words);
+    if (UNLIKELY(!record))
+        return;
+    *record = (RecordCall){calls_self.entered, calls_thread(), call->site->id};
+    for (size_t i = 0; i < call->count; i++)
+        ((uint64_t *)(record + 1))[i] = call->words[i];
+    writer_publish();
 }
 
 HOT void calls_enter(TracedCall *call, CallSite *site) {
@@ -115,7 +120,7 @@ HOT void calls_enter(TracedCall *call, CallSite *site) {
         record_entry(call);
 }
 
-HOT void calls_launch(RecordTraced *launch, bool is_plain) {
+void calls_launch(RecordTraced *launch, bool is_plain) {
     TracedCall *call = calls_self.call;
     if (call && call->entry == ENTRY_DUE && is_plain) {
         call->entry = ENTRY_IN_LAUNCH;
@@ -172,11 +177,23 @@ HOT uint64_t calls_values(void) {
                : 0;
 }
 
-void calls_copy(RecordCopy copy, CopyReader *read, void *data) {
-    size_t size = read ? MIN(copy.size, calls_values()) : 0;
-    char *values = size ? malloc(size) : NULL;
-    copy.thread = calls_thread();
-    model_record(RECORD_COPY, &copy, sizeof copy,
+static COLD void record_values(const RecordCopy *copy, size_t size, CopyReader *read, void *data) {
+    char *values = malloc(size);
+    model_record(RECORD_COPY, copy, sizeof *copy,
                  (Span){values, values && read(data, values, size) ? size : 0});
     free(values);
+}
+
+HOT void calls_copy(RecordCopy copy, CopyReader *read, void *data) {
+    size_t size = read ? MIN(copy.size, calls_values()) : 0;
+    copy.thread = calls_thread();
+    if (UNLIKELY(size)) {
+        record_values(&copy, size, read, data);
+        return;
+    }
+    RecordCopy *record = model_reserve(RECORD_COPY, sizeof copy, 0);
+    if (UNLIKELY(!record))
+        return;
+    *record = copy;
+    writer_publish();
 }

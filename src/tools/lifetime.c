@@ -3,7 +3,7 @@
 
 #include "model/process.h"
 
-static void report(RecordFinding finding, const char *call, const Buffer *buffer) {
+static COLD void report(RecordFinding finding, const char *call, const Buffer *buffer) {
     finding.call = model_string(call);
     finding.stack = model_stack();
     if (buffer)
@@ -12,7 +12,7 @@ static void report(RecordFinding finding, const char *call, const Buffer *buffer
 }
 
 /* The model also answers for the address just past a block, where other memory may begin. */
-static bool find_holder(uint64_t address, Buffer *out) {
+static inline bool find_holder(uint64_t address, Buffer *out) {
     return model_buffer_find(address, out) &&
            (address == out->base || address < out->base + out->size + out->back);
 }
@@ -55,8 +55,8 @@ void lifetime_free_failed(const char *call, uint64_t address) {
     }
 }
 
-bool lifetime_check_offset(const char *call, const Buffer *buffer, int64_t offset, uint64_t size,
-                           Access access) {
+HOT bool lifetime_check_offset(const char *call, const Buffer *buffer, int64_t offset,
+                               uint64_t size, Access access) {
     bool fits =
         offset >= 0 && (uint64_t)offset <= buffer->size && size <= buffer->size - (uint64_t)offset;
     if (!buffer->freed && (fits || !size))
@@ -82,12 +82,12 @@ static bool is_all_mapped(Buffer buffer, uint64_t address, uint64_t size) {
     return false;
 }
 
-bool lifetime_check_range(const char *call, uint64_t address, uint64_t size, Access access) {
+HOT bool lifetime_check_range(const char *call, uint64_t address, uint64_t size, Access access) {
     Buffer buffer;
-    if (!size || !find_holder(address, &buffer) || is_all_mapped(buffer, address, size))
+    if (!size || !find_holder(address, &buffer))
         return true;
-    /* Memory that is no longer registered is still the program's. */
-    if (buffer.kind == OBJECT_REGISTERED && buffer.freed)
+    /* What follows registered memory is the program's own, as is what is no longer registered. */
+    if (buffer.kind == OBJECT_REGISTERED || is_all_mapped(buffer, address, size))
         return true;
     return lifetime_check_offset(call, &buffer, (int64_t)(address - buffer.base), size, access);
 }

@@ -21,7 +21,7 @@ void lifetime_free_failed(const char *call, uint64_t address);
  * the buffer is freed: the front then refuses the call. */
 bool lifetime_check_offset(const char *call, const Buffer *buffer, int64_t offset, uint64_t size,
                            Access access);
-/* The same by address. Memory that is in no buffer passes, and so do 0 bytes. */
+/* The same by address. Memory that is in no buffer or is registered passes, and so do 0 bytes. */
 bool lifetime_check_range(const char *call, uint64_t address, uint64_t size, Access access);
 
 #endif

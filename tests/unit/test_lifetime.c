@@ -93,6 +93,12 @@ TEST(ranges_are_exact_to_the_byte_and_cannot_wrap) {
     }
 }
 
+TEST(a_copy_may_run_on_past_registered_memory) {
+    Buffer host = add(OBJECT_REGISTERED, 100, 0);
+    assert_true(lifetime_check_range("copy", host.base + 50, 200, ACCESS_WRITE));
+    assert_int_equal(found().kind, 0);
+}
+
 TEST(freed_memory_may_not_be_copied_but_unregistered_memory_may) {
     Buffer device = add(OBJECT_DEVICE, 100, ZONE), host = add(OBJECT_REGISTERED, 100, 0);
     model_buffer_free(device.id, NULL);
@@ -182,6 +188,7 @@ int main(void) {
         cmocka_unit_test(memory_just_after_a_block_is_not_judged),
         cmocka_unit_test(a_failed_free_is_double_if_the_buffer_is_recalled),
         cmocka_unit_test(ranges_are_exact_to_the_byte_and_cannot_wrap),
+        cmocka_unit_test(a_copy_may_run_on_past_registered_memory),
         cmocka_unit_test(freed_memory_may_not_be_copied_but_unregistered_memory_may),
         cmocka_unit_test(a_copy_may_cross_adjoining_mappings_but_not_their_end),
         cmocka_unit_test(the_oldest_blocks_make_way_and_red_zones_count),

@@ -46,7 +46,7 @@ void tracing_allocated(const Buffer *buffer, Context *context, CUstream stream) 
 /* A site's notes: these flags, and above them its stream's place among the parameters. */
 enum { IS_STUDIED = 1, HAS_STREAM = 2, IS_PER_THREAD = 4, PLACE_UNIT = 8 };
 
-static uint32_t study(const char *prototype) {
+static COLD uint32_t study(const char *prototype) {
     const char *parameter = strstr(prototype, "CUstream ");
     uint32_t notes = IS_STUDIED | (parameter ? HAS_STREAM : 0);
     for (const char *at = prototype; parameter && at < parameter; at++)
@@ -80,7 +80,7 @@ static bool read_source(void *data, void *to, size_t size) {
                              size);
 }
 
-void tracing_copy(const Range ranges[2], uint64_t size, CopyKind kind) {
+HOT void tracing_copy(const Range ranges[2], uint64_t size, CopyKind kind) {
     const TracedCall *call = calls_current();
     CopySource source = {call ? stream_of(call) : NULL, ranges[0].address};
     if (!driver_is_capturing(source.stream))

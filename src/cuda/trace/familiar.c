@@ -16,8 +16,8 @@ struct Familiar {
     Kernel *model;
     const ManifestParameter *parameters;
     uint32_t count, signature;
-    uint32_t packed_size, recorded_size; /* of its arguments, for the driver and in a record */
-    uint64_t padding;                    /* to a line of the cache */
+    uint32_t size;       /* of its arguments in a record */
+    uint32_t padding[3]; /* to a line of the cache */
 };
 
 HOT_DATA _Atomic(Familiar *) familiar_table;
@@ -47,10 +47,7 @@ void familiar_add(CUfunction function, CUstream stream, Context *context,
                       kernel->parameters,
                       kernel->parameter_count,
                       kernel->traced->signature,
-                      .recorded_size = kernel->traced->size};
-    for (const ManifestParameter *each = entry.parameters; each < entry.parameters + entry.count;
-         each++)
-        entry.packed_size = MAX(entry.packed_size, each->offset + each->size);
+                      .size = kernel->traced->size};
     if (!entry.handle || !latch_take(&latch))
         return;
     if (!familiar_table)
@@ -71,21 +68,6 @@ void familiar_forked(void) {
     familiar_table = NULL;
 }
 
-/* As arguments_pack, where all are given and `out` is zeroed. */
-static inline void pack(const Familiar *kernel, void **list, const char *packed, char *out) {
-    for (size_t i = 0; i < kernel->count; i++) {
-        uint32_t size = kernel->parameters[i].size;
-        const char *given = packed ? packed + kernel->parameters[i].offset : list[i];
-        if (LIKELY(given && size == sizeof(uint64_t)))
-            memcpy(out, given, sizeof(uint64_t));
-        else if (given && size == sizeof(uint32_t))
-            memcpy(out, given, sizeof(uint32_t));
-        else if (given)
-            memcpy(out, given, size);
-        out += round_up(size, sizeof(uint64_t));
-    }
-}
-
 HOT bool familiar_record(const CallSite *site, const CUlaunchConfig *config, CUfunction function,
                          void **list, void **extra) {
     CUcontext handle = LIKELY(config) ? handle_for(config->hStream) : NULL;
@@ -95,8 +77,7 @@ HOT bool familiar_record(const CallSite *site, const CUlaunchConfig *config, CUf
         return false;
     Familiar kernel = *place_of(function, handle);
     latch_give(&latch);
-    if (UNLIKELY(kernel.function != function || kernel.handle != handle ||
-                 (!list && packed.size < kernel.packed_size)))
+    if (UNLIKELY(kernel.function != function || kernel.handle != handle))
         return false;
     uint64_t time = calls_enter_launch();
     if (UNLIKELY(timers_are_due(time)))
@@ -104,7 +85,7 @@ HOT bool familiar_record(const CallSite *site, const CUlaunchConfig *config, CUf
 
     uint64_t index = model_launch_reserve(1);
     context_note_launch(kernel.context, index, kernel.model);
-    RecordTraced *record = writer_reserve(RECORD_TRACED, sizeof *record, kernel.recorded_size);
+    RecordTraced *record = writer_reserve(RECORD_TRACED, sizeof *record, kernel.size);
     if (UNLIKELY(!record))
         return true;
     record->index = index;
@@ -115,7 +96,7 @@ HOT bool familiar_record(const CallSite *site, const CUlaunchConfig *config, CUf
     tracing_shape(record, (uint32_t[]){config->gridDimX, config->gridDimY, config->gridDimZ},
                   (uint32_t[]){config->blockDimX, config->blockDimY, config->blockDimZ},
                   config->sharedMemBytes, config->hStream);
-    pack(&kernel, list, packed.data, (char *)(record + 1));
+    arguments_lay_out(kernel.parameters, kernel.count, list, packed, (uint8_t *)(record + 1));
     writer_publish();
     return true;
 }
