@@ -34,7 +34,7 @@ void launches_start(void) {
     }
 }
 
-static COLD bool passes_patterns(const Kernel *kernel) {
+static bool passes_patterns(const Kernel *kernel) {
     bool is_asked = false, is_included = false;
     VEC_EACH (pattern, &patterns) {
         bool matches = pattern_matches(pattern, model_kernel_name(kernel));
@@ -55,13 +55,15 @@ static bool passes_filters(const Kernel *kernel) {
     return passes;
 }
 
-static const char *why_left_out(const Kernel *kernel) {
-    if (patterns.count && !passes_patterns(kernel))
+static bool has_filters(void) {
+    return patterns.count || filters.count || settings.launch_skip || settings.launch_count;
+}
+
+static COLD const char *why_left_out(const Kernel *kernel) {
+    if (!passes_patterns(kernel))
         return "left out by --kernel-name or --kernel-name-exclude";
     if (!passes_filters(kernel))
         return "left out by --kernel";
-    if (!settings.launch_skip && !settings.launch_count)
-        return NULL;
     uint64_t before = passed_filters++;
     if (before < settings.launch_skip)
         return "left out by --launch-skip";
@@ -71,13 +73,12 @@ static const char *why_left_out(const Kernel *kernel) {
 }
 
 bool model_selects_all(void) {
-    return !patterns.count && !filters.count && !settings.launch_skip && !settings.launch_count &&
-           !settings.holds;
+    return !has_filters() && !settings.holds;
 }
 
 HOT bool model_launch_select(Launch *launch) {
     model_active();
-    const char *why = why_left_out(launch->kernel);
+    const char *why = has_filters() ? why_left_out(launch->kernel) : NULL;
     if (why) {
         launch->level = LEVEL_NONE;
         launch->reason = model_string(why);

@@ -98,7 +98,7 @@ static COLD void define(CallSite *site) {
 
 static HOT __attribute__((noinline)) void record_entry(TracedCall *call) {
     call->entry = ENTRY_WRITTEN;
-    calls_self.entered = clock_ns();
+    calls_self.entered = ticks_ns(&calls_self.ticker);
     RecordCall *record =
         model_reserve(RECORD_CALL, sizeof *record, call->count * sizeof *call->words);
     if (UNLIKELY(!record))
@@ -125,7 +125,7 @@ void calls_launch(RecordTraced *launch, bool is_plain) {
     if (call && call->entry == ENTRY_DUE && is_plain) {
         call->entry = ENTRY_IN_LAUNCH;
         launch->prototype = call->site->id;
-        calls_self.entered = clock_ns();
+        calls_self.entered = ticks_ns(&calls_self.ticker);
     } else if (call && call->entry == ENTRY_DUE) {
         record_entry(call);
     }
@@ -155,8 +155,8 @@ HOT void calls_leave(TracedCall *call, int status, const char *failure, uint64_t
         return;
     if (call->entry == ENTRY_DUE)
         record_entry(call);
-    record_return(call->site, call->entry == ENTRY_IN_LAUNCH ? 0 : clock_ns(), status, failure,
-                  value);
+    record_return(call->site, call->entry == ENTRY_IN_LAUNCH ? 0 : ticks_ns(&calls_self.ticker),
+                  status, failure, value);
 }
 
 HOT void calls_leave_launch(const CallSite *site, int status, const char *failure) {

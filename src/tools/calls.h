@@ -2,7 +2,7 @@
 #ifndef GPUVET_TOOLS_CALLS_H
 #define GPUVET_TOOLS_CALLS_H
 
-#include "base/clock.h"
+#include "base/ticks.h"
 #include "model/model.h"
 
 #include <stdatomic.h>
@@ -49,6 +49,7 @@ typedef struct {
     TracedCall *call;
     uint64_t entered;
     uint64_t poll; /* a hash of the latest call and its answer, if that was a poll */
+    Ticker ticker;
 } CallingThread;
 
 extern _Thread_local CallingThread calls_self;
@@ -59,7 +60,7 @@ static inline uint32_t calls_thread(void) {
 }
 
 static inline uint64_t calls_enter_launch(void) {
-    return calls_self.entered = clock_ns();
+    return calls_self.entered = ticks_ns(&calls_self.ticker);
 }
 
 /* Adds an argument to a call's words: text as a string, and anything else by its first bytes. */

@@ -74,3 +74,9 @@ def test_a_kernels_later_launches_keep_to_their_threads_own_stream(trace):
 def test_a_handle_that_is_given_out_again_is_another_kernel(trace):
     _, result = trace("replaced", "-q", "--times", "none")
     assert [launch["kernel"] for launch in result["launches"]] == ["fill"] * 10 + ["fall"] * 10
+
+
+def test_each_of_many_kernels_keeps_its_name(trace):
+    _, result = trace("crowded", "-q", "--times", "none")
+    names = [f"f{number:03}" for number in range(300)]
+    assert [launch["kernel"] for launch in result["launches"]] == names * 12

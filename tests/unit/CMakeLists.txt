@@ -3,6 +3,7 @@ add_library(unit_support STATIC EXCLUDE_FROM_ALL support.c)
 target_link_libraries(unit_support PUBLIC model pthread)
 
 gpuvet_unit_test(base unit_support)
+gpuvet_unit_test(ticks unit_support)
 gpuvet_unit_test(record unit_support)
 gpuvet_unit_test(model unit_support)
 gpuvet_unit_test(lifetime tools unit_support)

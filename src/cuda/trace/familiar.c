@@ -6,9 +6,9 @@
 #include "cuda/trace/tracing.h"
 #include "record/writer.h"
 
-enum { PLACE_BITS = 12 };
+/* The table uses no more of its room than it must, since each page that it touches costs time. */
+enum { FEWEST_BITS = 6, MOST_BITS = 13 };
 
-/* Of two that have one place, the later one stays. */
 struct Familiar {
     CUfunction function;
     CUcontext handle;
@@ -22,10 +22,34 @@ struct Familiar {
 
 HOT_DATA _Atomic(Familiar *) familiar_table;
 static HOT_DATA Latch latch;
+static HOT_DATA unsigned place_bits = FEWEST_BITS;
+static size_t taken;
 
+/* Under the latch. Its own place, or else a free one. */
 static inline Familiar *place_of(CUfunction function, CUcontext handle) {
+    Familiar *table = familiar_table;
     uint64_t key = (uintptr_t)function + (uintptr_t)handle;
-    return familiar_table + (key * 0x9e3779b97f4a7c15U >> (64 - PLACE_BITS));
+    size_t at = key * 0x9e3779b97f4a7c15U >> (64 - place_bits);
+    while (UNLIKELY(table[at].function != function || table[at].handle != handle) &&
+           table[at].handle)
+        at = (at + 1) & ((1U << place_bits) - 1);
+    return &table[at];
+}
+
+/* Under the latch. Each kernel comes back with its next launch. */
+static void empty(void) {
+    memset(familiar_table, 0, sizeof(Familiar) << place_bits);
+    taken = 0;
+}
+
+static void put(const Familiar *entry) {
+    if (2 * taken >= 1U << place_bits) {
+        empty();
+        place_bits = MIN(place_bits + 1, MOST_BITS);
+    }
+    Familiar *place = place_of(entry->function, entry->handle);
+    taken += !place->handle;
+    *place = *entry;
 }
 
 /* NULL if a launch in the stream would not be made now. */
@@ -51,21 +75,22 @@ void familiar_add(CUfunction function, CUstream stream, Context *context,
     if (!entry.handle || !latch_take(&latch))
         return;
     if (!familiar_table)
-        familiar_table = slab_carve(sizeof entry << PLACE_BITS);
+        familiar_table = slab_carve(sizeof entry << MOST_BITS);
     if (familiar_table)
-        *place_of(function, entry.handle) = entry;
+        put(&entry);
     latch_give(&latch);
 }
 
 void familiar_forget(void) {
     if (!familiar_table || !latch_take(&latch))
         return;
-    memset(familiar_table, 0, sizeof(Familiar) << PLACE_BITS);
+    empty();
     latch_give(&latch);
 }
 
 void familiar_forked(void) {
     familiar_table = NULL;
+    taken = 0;
 }
 
 HOT bool familiar_record(const CallSite *site, const CUlaunchConfig *config, CUfunction function,
@@ -77,7 +102,7 @@ HOT bool familiar_record(const CallSite *site, const CUlaunchConfig *config, CUf
         return false;
     Familiar kernel = *place_of(function, handle);
     latch_give(&latch);
-    if (UNLIKELY(kernel.function != function || kernel.handle != handle))
+    if (UNLIKELY(!kernel.handle))
         return false;
     uint64_t time = calls_enter_launch();
     if (UNLIKELY(timers_are_due(time)))

@@ -49,3 +49,20 @@ CASE(replaced) {
         REQUIRE(!try_launch(second, 0, stream));
     free(image);
 }
+
+/* The kernels f000 to f299, launched in turn 12 times. */
+CASE(crowded) {
+    CUfunction functions[300];
+    for (size_t i = 0; i < COUNT_OF(functions); i++) {
+        char *image = read_image("kernels.ptx"), name[8];
+        CUmodule module;
+        snprintf(name, sizeof name, "f%03zu", i);
+        for (char *at = image; (at = strstr(at, "fill"));)
+            memcpy(at, name, strlen("fill"));
+        CU(cuModuleLoadData, &module, image);
+        CU(cuModuleGetFunction, &functions[i], module, name);
+        free(image);
+    }
+    for (size_t i = 0; i < 12 * COUNT_OF(functions); i++)
+        REQUIRE(!try_launch(functions[i % COUNT_OF(functions)], 0, NULL));
+}

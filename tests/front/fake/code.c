@@ -24,9 +24,9 @@ static uint64_t store_in(const char *ptx) {
 /* parameter = ".param" ... NAME ["[" BYTES "]"] */
 static Signature signature_in(const char *ptx) {
     Signature found = {"fill", OWN_PARAMETERS, {0, 8}, {8, 4}, store_in(ptx)};
-    if (strstr(ptx, ".entry fall")) /* a client has renamed it */
-        found.name[1] = 'a';
-    const char *entry = strstr(ptx, ".entry fill");
+    const char *entry = strstr(ptx, ".entry f"); /* a client may have changed the other letters */
+    if (entry)
+        memcpy(found.name, entry + strlen(".entry "), strlen("fill"));
     const char *array = entry ? strchr(entry, '[') : NULL;
     if (array && array < strchr(entry, ')')) {
         found.offsets[found.count] = 16;
