@@ -2,15 +2,12 @@
 """Times programs alone, under gpuvet and under its peers, and prints Markdown."""
 
 import argparse
-import contextlib
-import itertools
 import shutil
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests/cuda"))
@@ -23,6 +20,7 @@ import page
 import pointers
 import startup
 import tracing
+import training
 
 import opencl
 from tools import (
@@ -50,12 +48,6 @@ HEAP_PATTERNS = {
     "kept": "small blocks, freed by a second kernel",
     "large": "large blocks, freed by a second kernel",
 }
-# For each tool, its processes and its turns. A trace's cost is small, and needs more of both.
-CHECKED_STEPS = {PLAIN: (5, 30), GPUVET: (5, 30), PEER: (1, 2)}
-TRACED_STEPS = {PLAIN: (10, 240), TRACE: (10, 240)}
-WARM_UP_STEPS, STEPS_PER_TURN = 5, 10
-Plan = dict[str, tuple[int, int]]
-Ask = Callable[[str], list[str]]
 PARTS = [
     "report",
     "page",
@@ -92,66 +84,6 @@ def bench_heap(bench: Bench) -> None:
                     raise
                 print(f"bench: {PEER} is left out: {error}", file=sys.stderr)
         compare_times(f"The device heap on {bench.device}: {title}", runs)
-
-
-def take_turns(asks: dict[str, list[Ask]], plan: Plan, kind: str) -> dict[str, list[list[str]]]:
-    """Each tool's answer for each turn. Its processes differ in speed, so they take turns too."""
-    everyone = list(itertools.chain(*asks.values()))
-    with ThreadPoolExecutor(len(everyone)) as pool:
-        list(pool.map(lambda ask: ask(f"{kind} {WARM_UP_STEPS}"), everyone))
-    answers: dict[str, list[list[str]]] = {tool: [] for tool in asks}
-    for turn in range(plan[PLAIN][1]):
-        for tool in list(asks)[:: -1 if turn % 2 else 1]:
-            if turn < plan[tool][1]:
-                answers[tool].append(asks[tool][turn % plan[tool][0]](f"{kind} {STEPS_PER_TURN}"))
-    return answers
-
-
-def compare_turns(turns: list[list[str]], plain: list[list[str]]) -> list[str]:
-    """The median time, and the quartiles of the turns' ratios."""
-    ratios = [float(own[0]) / float(base[0]) for own, base in zip(turns, plain, strict=False)]
-    low, middle, high = statistics.quantiles(ratios, method="inclusive")
-    took = statistics.median(float(turn[0]) for turn in turns)
-    return [f"{took:.1f}", f"{middle:.3f}", f"{low:.2f} to {high:.2f}"]
-
-
-def bench_steps(bench: Bench, plan: Plan, attention: list[str]) -> None:
-    """Wall time of a training step. A host's speed drifts, so the runs take short turns."""
-    try:
-        with contextlib.ExitStack() as stack:
-            asks = {
-                tool: [
-                    stack.enter_context(bench.talk(tool, "transformer.py"))
-                    for _ in range(plan[tool][0])
-                ]
-                for tool in bench.among(plan)
-            }
-            kinds = {kind: take_turns(asks, plan, kind) for kind in attention}
-    except NoGpuError as error:
-        print(f"bench: PyTorch is left out: {error}", file=sys.stderr)
-        return
-    print_table(
-        f"A PyTorch training step on {bench.device}",
-        ["Attention", "Run", "Step (ms)", "Times plain", "Middle half of the turns"],
-        [
-            [kind, tool, *compare_turns(turns, answers[PLAIN])]
-            for kind, answers in kinds.items()
-            for tool, turns in answers.items()
-        ],
-    )
-    # Fused attention adds in any order, so its losses differ from run to run.
-    losses = {tool: [loss for _, loss in turns] for tool, turns in kinds["unfused"].items()}
-    for tool in losses.keys() - {PEER}:
-        if losses[tool] != losses[PLAIN]:
-            raise BenchError(f"the losses under {tool} differ from a plain run's")
-
-
-def bench_pytorch(bench: Bench) -> None:
-    bench_steps(bench, CHECKED_STEPS, ["fused", "unfused"])
-
-
-def bench_traced_pytorch(bench: Bench) -> None:
-    bench_steps(bench, TRACED_STEPS, ["unfused"])
 
 
 def bench_buffers(bench: Bench) -> None:
@@ -275,8 +207,8 @@ def main() -> int:
         ("heap" in options.only, lambda: bench_heap(bench)),
         ("buffers" in options.only, lambda: bench_buffers(bench)),
         ("sweep" in options.only, lambda: bench_sweep(bench)),
-        ("pytorch" in options.only, lambda: bench_pytorch(bench)),
-        ("traced-pytorch" in options.only, lambda: bench_traced_pytorch(bench)),
+        ("pytorch" in options.only, lambda: training.bench_checked(bench)),
+        ("traced-pytorch" in options.only, lambda: training.bench_traced(bench)),
     ]
     status = 0
     for wanted, step in steps:

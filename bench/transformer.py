@@ -4,6 +4,7 @@ For each line "fused|unfused STEPS" on standard input, it takes that many steps,
 median time in milliseconds and the last loss. Fused attention is PyTorch's default.
 """
 
+import functools
 import importlib
 import statistics
 import sys
@@ -51,11 +52,11 @@ def main() -> int:
     if not torch.cuda.is_available():
         print("PyTorch finds no GPU", file=sys.stderr)
         return SKIPPED
-    steps = {kind: make_step(torch, kind == "fused") for kind in ("fused", "unfused")}
+    step_for = functools.cache(lambda kind: make_step(torch, kind == "fused"))
     print("device", torch.cuda.get_device_name(), flush=True)
     for line in sys.stdin:
         kind, count = line.split()
-        times, losses = zip(*(steps[kind]() for _ in range(int(count))), strict=True)
+        times, losses = zip(*(step_for(kind)() for _ in range(int(count))), strict=True)
         print(f"{statistics.median(times):.3f} {losses[-1].hex()}", flush=True)
     return 0
 
