@@ -1,6 +1,7 @@
 """Wall time of a PyTorch training step. A host's speed drifts, so the runs take short turns."""
 
 import contextlib
+import functools
 import itertools
 import math
 import statistics
@@ -22,39 +23,47 @@ class Plan:
 
     tools: dict[str, tuple[int, int]]
     steps: int
+    untimed_steps: int = 0
 
 
 CHECKED = Plan({PLAIN: (5, 30), GPUVET: (5, 30), PEER: (1, 2)}, 10)
 # A trace costs little more than two plain processes differ by, so it takes many pairs of them.
-PAIRS, ROUNDS = 10, 4
-TRACED = Plan({PLAIN: (PAIRS, 150), TRACE: (PAIRS, 150)}, 5)
+# In its first step a process also spends the timers that it saved up while the others had a turn.
+PAIRS, ROUNDS = 10, 6
+TRACED = Plan({PLAIN: (PAIRS, 160), TRACE: (PAIRS, 160)}, steps=5, untimed_steps=1)
+
+
+def at_once(jobs: list[Callable[[], object]]) -> None:
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        list(pool.map(lambda job: job(), jobs))
 
 
 def take_turns(asks: dict[str, list[Ask]], plan: Plan, kind: str) -> dict[str, Turns]:
     """Each tool's answer for each turn. Its processes differ in speed, so they take turns too."""
     everyone = list(itertools.chain(*asks.values()))
-    with ThreadPoolExecutor(len(everyone)) as pool:
-        list(pool.map(lambda ask: ask(f"{kind} {WARM_UP_STEPS}"), everyone))
+    at_once([functools.partial(ask, f"{kind} {WARM_UP_STEPS} 0") for ask in everyone])
+    question = f"{kind} {plan.steps} {plan.untimed_steps}"
     answers: dict[str, Turns] = {tool: [] for tool in asks}
     for turn in range(plan.tools[PLAIN][1]):
         for tool in list(asks)[:: -1 if turn % 2 else 1]:
             processes, turns = plan.tools[tool]
             if turn < turns:
-                answers[tool].append(asks[tool][turn % processes](f"{kind} {plan.steps}"))
+                answers[tool].append(asks[tool][turn % processes](question))
     return answers
 
 
 def play_round(bench: Bench, plan: Plan, attention: list[str]) -> dict[str, dict[str, Turns]]:
     """Starts the plan's processes, and gives their answers for each kind of attention."""
+    asks: dict[str, list[Ask]] = {tool: [] for tool in bench.among(plan.tools)}
+    ends: list[Callable[[], object]] = []
     with contextlib.ExitStack() as stack:
-        asks = {
-            tool: [
-                stack.enter_context(bench.talk(tool, "transformer.py"))
-                for _ in range(plan.tools[tool][0])
-            ]
-            for tool in bench.among(plan.tools)
-        }
+        for tool, processes in asks.items():
+            for _ in range(plan.tools[tool][0]):
+                own = stack.enter_context(contextlib.ExitStack())
+                processes.append(own.enter_context(bench.talk(tool, "transformer.py")))
+                ends.append(own.close)
         kinds = {kind: take_turns(asks, plan, kind) for kind in attention}
+        at_once(ends)  # each takes seconds
     # Fused attention adds in any order, so its losses differ from run to run.
     losses = {tool: [loss for _, loss in turns] for tool, turns in kinds["unfused"].items()}
     for tool in losses.keys() - {PEER}:

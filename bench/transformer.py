@@ -1,7 +1,8 @@
 """Times a training step of a four-layer transformer in PyTorch.
 
-For each line "fused|unfused STEPS" on standard input, it takes that many steps, and prints their
-median time in milliseconds and the last loss. Fused attention is PyTorch's default.
+For each line "fused|unfused STEPS UNTIMED" on standard input, it takes the untimed steps and then
+the others, and prints their median time in milliseconds and the last loss. Fused attention is
+PyTorch's default.
 """
 
 import functools
@@ -55,7 +56,9 @@ def main() -> int:
     step_for = functools.cache(lambda kind: make_step(torch, kind == "fused"))
     print("device", torch.cuda.get_device_name(), flush=True)
     for line in sys.stdin:
-        kind, count = line.split()
+        kind, count, untimed = line.split()
+        for _ in range(int(untimed)):
+            step_for(kind)()
         times, losses = zip(*(step_for(kind)() for _ in range(int(count))), strict=True)
         print(f"{statistics.median(times):.3f} {losses[-1].hex()}", flush=True)
     return 0
